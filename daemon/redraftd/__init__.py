@@ -1,0 +1,1 @@
+"""The Redraft service and its command line."""

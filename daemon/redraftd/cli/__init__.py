@@ -1,0 +1,36 @@
+"""The `redraft` command. Each command has a file, which is imported only when that command runs."""
+
+import sys
+
+from cyclopts import App
+
+from redraft.errors import RedraftError
+
+COMMANDS = {
+    "backtest": "Replay a file through the engine, with no broker.",
+    "demo": "Watch simulated tenants' rules being corrected, on a local broker.",
+    "broker": "Run a single-node Apache Kafka on loopback.",
+    "serve": "Run the daemon.",
+    "send": "Publish a file's rows as instances.",
+    "tail": "Print what the daemon publishes.",
+    "explain": "Show how one record was decided.",
+    "replay": "Publish dead letters again.",
+    "topics": "Print the topics and ACLs that a deployment needs.",
+    "tenant": "Inspect and steer tenants.",
+    "rule": "Check, compare and convert rules.",
+    "models": "List every kind of model, with its options.",
+    "train": "Train a mergeable model on a file.",
+    "merge": "Merge saved models.",
+    "predict": "Score a file with a saved model.",
+    "cv": "Cross-validate a mergeable model.",
+}
+
+
+def main() -> None:
+    app = App(name="redraft", help="Keeps an expert's rule right.", help_format="plaintext")
+    for order, (name, summary) in enumerate(COMMANDS.items()):
+        app.command(f"redraftd.cli.{name}:{name}", name=name, help=summary, sort_key=order)
+    try:
+        app()
+    except RedraftError as error:
+        sys.exit(f"redraft: {error}")

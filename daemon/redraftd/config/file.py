@@ -1,0 +1,82 @@
+"""The whole configuration, from its YAML file and the environment."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any
+
+import msgspec
+import yaml
+
+from redraft.errors import RedraftError
+from redraftd.config.input import Input
+from redraftd.config.kafka import Http, Kafka, Topics
+from redraftd.config.labels import Labels
+from redraftd.config.metrics import Metrics
+from redraftd.config.model import Policy, Setup, setup_of
+from redraftd.config.section import Section, convert
+
+Keys = dict[str, Any]
+
+
+class Override(Section):
+    model: Keys = {}  # noqa: RUF012 - msgspec copies it
+    challengers: dict[str, Keys] | None = None
+
+
+class Limits(Section):
+    record_bytes: Annotated[int, msgspec.Meta(gt=0)] = 256 * 1024
+    tenants: Annotated[int, msgspec.Meta(gt=0)] = 100_000  # per task
+
+
+class Config(Section):
+    name: Annotated[str, msgspec.Meta(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,199}$")] = "redraft"
+    kafka: Kafka = Kafka()
+    topics: Topics = Topics()
+    http: Http = Http()
+    metrics: Metrics = Metrics()
+    input: Input = Input()
+    labels: Labels = Labels()
+    limits: Limits = Limits()
+    model: Keys = {}  # noqa: RUF012
+    challengers: dict[str, Keys] = {}  # noqa: RUF012
+    tenants: dict[str, Override] = {}  # noqa: RUF012
+
+    def setup(self, tenant: str | None = None) -> Setup:
+        """A tenant's models. An override inherits every key, but another kind's options are left behind."""
+        if tenant not in self.tenants:
+            return setup_of(self.model, self.challengers)
+        override = self.tenants[tenant]
+        model, kind = self.model, self.model.get("kind", "rule")
+        if override.model.get("kind", kind) != kind:
+            model = {key: model[key] for key in model.keys() & {"rule", *Policy.__struct_fields__}}
+        challengers = self.challengers if override.challengers is None else override.challengers
+        return setup_of(model | override.model, challengers, f"tenants.{tenant}.")
+
+
+def parse(data: Any) -> Config:
+    """Check the shape of a configuration. Its models are checked when an engine is made from it."""
+    return convert(data, Config)
+
+
+def load(path: Path | None, environment: Mapping[str, str] = os.environ) -> Config:
+    """Read the file, and override it with variables such as REDRAFT_KAFKA__BOOTSTRAP_SERVERS."""
+    try:
+        data = yaml.safe_load(path.read_bytes()) or {} if path else {}
+    except OSError as error:
+        raise RedraftError(f"Cannot read {path}: {error.strerror}.") from None
+    except yaml.YAMLError as error:
+        raise RedraftError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from None
+    for variable, value in sorted(environment.items()):
+        keys = variable.removeprefix("REDRAFT_").lower().split("__")
+        # Kubernetes sets REDRAFT_PORT and the like for a Service named redraft.
+        if variable.startswith("REDRAFT_") and (len(keys) > 1 or keys == ["name"]):
+            data = _override(data, keys, value)
+    return parse(data)
+
+
+def _override(data: Any, keys: list[str], value: str) -> Any:
+    if not keys:
+        return value
+    section = data if isinstance(data, dict) else {}
+    return section | {keys[0]: _override(section.get(keys[0]), keys[1:], value)}

@@ -1,0 +1,7 @@
+"""The `metrics` section."""
+
+from redraftd.config.section import Section
+
+
+class Metrics(Section):
+    pass

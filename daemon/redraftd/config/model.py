@@ -1,0 +1,59 @@
+"""What a tenant runs: the `model` and `challengers` sections."""
+
+from typing import Any, Literal
+
+import msgspec
+
+from redraft import kinds
+from redraft.costs import Costs
+from redraft.errors import RedraftError
+from redraftd.config.section import Section, convert
+
+FieldType = Literal["number", "category", "boolean"]
+
+
+class Learner(Section):
+    """What a saved model belongs to. A learner that differs in any of these starts afresh."""
+
+    kind: str = "rule"
+    rule: str | None = None
+    options: dict[str, Any] = {}  # noqa: RUF012 - msgspec copies it
+
+
+class Policy(Section):
+    """How records are read and verdicts chosen. It can change under a model that has learned."""
+
+    decide: Literal["model", "rule", "frozen"] = "model"
+    always: str | None = None
+    never: str | None = None
+    costs: Costs = Costs()
+    exclude: tuple[str, ...] = ()
+    schema: dict[str, FieldType] = {}  # noqa: RUF012
+
+
+class Setup(Section):
+    """A tenant's whole configuration. The first learner is named "model" and decides."""
+
+    learners: dict[str, Learner]
+    policy: Policy
+
+
+def setup_of(model: dict[str, Any], challengers: dict[str, dict[str, Any]], where: str = "") -> Setup:
+    """Sort the flat keys that users write. A challenger starts from the model's rule unless it has one."""
+    if "model" in challengers:
+        raise RedraftError(f'{where}challengers: the name "model" is taken by the main model.')
+    policy = {key: value for key, value in model.items() if key in Policy.__struct_fields__}
+    learners = {"model": _learner({key: model[key] for key in model.keys() - policy}, f"{where}model")}
+    for name, keys in challengers.items():
+        learners[name] = _learner({"rule": learners["model"].rule, **keys}, f"{where}challengers.{name}")
+    return Setup(learners=learners, policy=convert(policy, Policy, f"{where}model"))
+
+
+def _learner(keys: dict[str, Any], where: str) -> Learner:
+    own = {key: keys.pop(key) for key in ("kind", "rule") if key in keys}
+    learner = convert(own, Learner, where)
+    kind = kinds.find(learner.kind)
+    if kind.pool is None:
+        raise RedraftError(f"{where}: {kind.name} works on whole files, and cannot be a tenant's model.")
+    options = convert(keys, kind.options, where, also=("kind", "rule", *Policy.__struct_fields__))
+    return msgspec.structs.replace(learner, options=msgspec.json.decode(msgspec.json.encode(options)))

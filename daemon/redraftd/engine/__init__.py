@@ -1,0 +1,1 @@
+"""A batch of events in; outputs and changed state out. No I/O."""

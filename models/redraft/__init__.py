@@ -1,0 +1,1 @@
+"""Rule revisers and mergeable models. Nothing here knows of Kafka, HTTP or the command line."""

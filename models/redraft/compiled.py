@@ -1,0 +1,51 @@
+"""How every kernel is compiled and cached."""
+
+import sys
+from collections.abc import Callable
+from functools import cache
+from hashlib import sha256
+from pathlib import Path
+from types import ModuleType
+from typing import Any, TypeVar, cast
+
+import numba
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def kernel(function: Function) -> Function:
+    """Compile `function` on first use and keep the machine code on disk."""
+    return _compile(function)
+
+
+def leaf(function: Function) -> Function:
+    """A kernel that neither allocates nor returns an array, and so counts no references.
+
+    Numba counts references atomically, which can cost more than a small function's own work.
+    """
+    return _compile(function, _nrt=False)
+
+
+def _compile(function: Function, **options: bool) -> Function:
+    dispatcher = numba.njit(cache=True, nogil=True, error_model="numpy", **options)(function)
+    if hasattr(dispatcher, "_cache"):  # absent under NUMBA_DISABLE_JIT
+        # Numba looks only at a kernel's own file, and would run stale copies of the kernels that it calls.
+        dispatcher._cache._cache_file._source_stamp = _stamp(function.__module__)
+    return cast(Function, dispatcher)
+
+
+@cache
+def _stamp(name: str) -> str:
+    """A digest of a module's source and of every module whose kernels it imports."""
+    module = sys.modules[name]
+    imported = {_kernel_source(value) for value in vars(module).values()} - {name, ""}
+    source = Path(str(module.__file__)).read_bytes()
+    return sha256(source + "".join(map(_stamp, sorted(imported))).encode()).hexdigest()
+
+
+def _kernel_source(value: object) -> str:
+    if isinstance(value, ModuleType):
+        return value.__name__ if value.__name__.startswith("redraft") else ""
+    return str(value.__module__) if numba.extending.is_jitted(value) else ""

@@ -1,0 +1,1 @@
+"""Records as arrays that compiled kernels can read."""

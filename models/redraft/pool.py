@@ -1,0 +1,108 @@
+"""The contract between a kind of model and whoever runs it for many tenants.
+
+A pool holds the models of all tenants that share one configuration, so that one call serves a whole batch.
+What a model answers may depend only on its own earlier steps: never on other slots, on how steps were cut
+into batches, on a save and load in between, or on whether a step that only predicts was run at all.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import msgspec
+
+from redraft.errors import RedraftError
+
+if TYPE_CHECKING:
+    from redraft.compiled import Array
+    from redraft.features.rows import Rows
+    from redraft.rules import Rule
+
+# Classes are numbered per tenant: 0 is false, 1 is true, and any others follow in the order first seen.
+NO_CLASS = -1
+MAX_CLASSES = 256
+
+
+class Steps(NamedTuple):
+    """What to do with each row of a batch, in order: predict, and then learn if `learn` says so."""
+
+    slot: "Array"  # int64: whose model
+    label: "Array"  # int64: the class, or NO_CLASS
+    learn: "Array"  # bool: for a classifier, true only with a label
+    seq: "Array"  # int64: the record's number within its tenant, for seeds and samples
+    baseline: "Array"  # bool: the expert's rule fires
+    costs: "Array"  # float64 (rows, 2): of a false positive and of a false negative; NaN where none is given
+
+
+class Revision(msgspec.Struct, kw_only=True):
+    """A change to a readable rule, made while learning the step numbered `step`."""
+
+    step: int
+    revision: int
+    rule: str
+    previous: str
+    changes: list[str]
+    fixes: int  # mistakes in the remembered records that it removes
+    causes: int  # and that it adds
+    evidence: int  # how many records those are
+    pending: bool = False  # it waits for approval
+
+
+@dataclass
+class Verdicts:
+    """One entry per step, each as it stood before that step was learned."""
+
+    prediction: "Array"  # int64: a class, or NO_CLASS
+    probability: "Array"  # float64: of class 1; NaN where a model has none
+    revised: "Array | None" = None  # bool: the readable rule fires
+    revision: "Array | None" = None  # int64: of the readable rule; 0 is the expert's
+    terms: Sequence[tuple[str, ...]] | None = None  # the readable rule's terms that fired
+    overruled: Sequence[tuple[str, ...]] | None = None  # the fields that made the model disagree with it
+    answers: Sequence[Any] | None = None  # from a model that does not classify; see Kind.answer
+    revisions: list[Revision] = field(default_factory=list)
+
+
+class Pool(ABC):
+    @abstractmethod
+    def add(self, saved: bytes | None = None) -> int:
+        """Make a fresh model, or open what `save` returned, and return its slot."""
+
+    @abstractmethod
+    def save(self, slot: int) -> bytes:
+        """The whole model, versioned. It is opened by a pool of the same kind, rule and options."""
+
+    @abstractmethod
+    def drop(self, slot: int) -> None:
+        """Forget a model and free its memory."""
+
+    @abstractmethod
+    def run(self, rows: "Rows", steps: Steps) -> Verdicts:
+        """Take one step per row. No record makes this raise: a value that cannot be used is missing."""
+
+    @abstractmethod
+    def describe(self, slot: int) -> dict[str, Any]:
+        """Facts for people and metrics, as JSON values.
+
+        Always `bytes`. Where they apply: `rule`, `revision`, `pending`, `distance` (edits from the expert's
+        rule), `drift` (0 to 1), `bound` (mistakes allowed for that distance) and `overflow` (values that
+        were ignored at a limit).
+        """
+
+    def approve(self, slot: int, revision: int) -> Revision:
+        """Put a pending revision into force."""
+        raise RedraftError("This kind of model has no revisions to approve.")
+
+
+@dataclass(frozen=True)
+class Kind:
+    name: str
+    summary: str
+    options: type[msgspec.Struct]  # every field has a default, and a description in its `msgspec.Meta`
+    pool: (
+        Callable[["Rule | None", Any], Pool] | None
+    )  # from the rule and options; None if it cannot be served
+    many_classes: bool = False
+    answer: str | None = (
+        None  # if it learns without labels, what it publishes: "surprise", "next" or "centre"
+    )

@@ -1,0 +1,1 @@
+"""Learners that start from a rule and revise it."""
