@@ -1,0 +1,58 @@
+"""The fields that a rule reads."""
+
+from collections.abc import Iterable, Iterator
+
+from redraft.errors import RedraftError, suggestion
+from redraft.rules import tree as t
+from redraft.rules.spelling import visible, write_text
+
+
+def fields(rule: t.Node) -> list[str]:
+    """Each field once, in the order written."""
+    return list(dict.fromkeys(node.name for node in t.walk(rule) if isinstance(node, t.Field)))
+
+
+def numeric_fields(rule: t.Rule) -> list[str]:
+    """The fields that the rule does arithmetic on, or orders against a number."""
+    numeric = {name for node in t.walk(rule) for part in _numeric_parts(node) for name in _sources(part)}
+    return [name for name in fields(rule) if name in numeric]
+
+
+def check_fields(rule: t.Rule, known: Iterable[str]) -> None:
+    """Raise a RedraftError if the rule reads a field that is not among `known`."""
+    names = dict.fromkeys(known)
+    folded = {name.casefold(): name for name in names}
+    problems = []
+    for name in [name for name in fields(rule) if name not in names][:5]:
+        same = folded.get(name.casefold()) or folded.get(name.casefold().partition(".")[2])
+        hint = suggestion(same or name, names)
+        problems.append(f"The rule uses the field {write_text(name)}, which the data lacks.{hint}")
+    if problems:
+        raise RedraftError(visible(" ".join(problems)))
+
+
+def _numeric_parts(node: t.Node) -> list[t.Node]:
+    match node:
+        case t.Arithmetic() | t.Call("abs" | "-"):
+            return t.children(node)
+        case t.Compare(op="<" | "<=" | ">" | ">=") | t.Between() if any(map(_is_number, t.children(node))):
+            return t.children(node)
+    return []
+
+
+def _is_number(node: t.Node) -> bool:
+    if isinstance(node, t.Literal):
+        return not isinstance(node.value, str)
+    return isinstance(node, t.Arithmetic) or getattr(node, "function", "") in ("abs", "-", "length")
+
+
+def _sources(node: t.Node) -> Iterator[str]:
+    """The fields whose values can come out of `node` unchanged."""
+    match node:
+        case t.Field(name):
+            yield name
+        case t.Call("coalesce", arguments):
+            for argument in arguments:
+                yield from _sources(argument)
+        case t.Call("nullif", (first, second)) if _is_number(second):
+            yield from _sources(first)

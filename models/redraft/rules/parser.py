@@ -1,0 +1,215 @@
+"""Rule text to the syntax tree."""
+
+import math
+import operator
+import re
+from collections.abc import Callable
+from itertools import pairwise
+from json import JSONDecodeError
+from typing import Any
+
+from lark import Token, Tree
+
+from redraft.errors import suggestion
+from redraft.rules import tree as t
+from redraft.rules.quotes import double_quotes_are_names
+from redraft.rules.spelling import RESERVED, read_name, read_text, visible
+from redraft.rules.syntax import Syntax, error, read, start
+
+# The least and the most arguments of each function.
+FUNCTIONS = {"abs": (1, 1), "length": (1, 1), "lower": (1, 1), "upper": (1, 1)}
+FUNCTIONS |= {"mod": (2, 2), "nullif": (2, 2), "ifnull": (2, 2), "coalesce": (2, 100)}
+MATCHES = {"startswith": "starts with", "endswith": "ends with", "contains": "contains"}
+
+_ORDERS = {"==": operator.eq, "!=": operator.ne, "<": operator.lt}
+_ORDERS |= {"<=": operator.le, ">": operator.gt, ">=": operator.ge}
+
+
+def parse(text: str) -> t.Rule:
+    """Read a rule, or raise a RedraftError that points at the fault.
+
+    >>> print(parse("WHERE amount > 500 AND country NOT IN ('DE', 'FR')"))
+    amount > 500 and country not in ["DE", "FR"]
+    """
+    syntax = read(text)
+    return _Builder(text, double_quotes_are_names(text, syntax)).rule(syntax.children[1])
+
+
+class _Builder:
+    """Has a method `_on_NAME` for each rule of the grammar."""
+
+    def __init__(self, text: str, quoted_names: bool) -> None:
+        self.text, self.quoted_names = text, quoted_names
+
+    def fail(self, node: Syntax, problem: str) -> Exception:
+        return error(self.text, start(node), problem)
+
+    def node(self, node: Syntax) -> t.Node:
+        if isinstance(node, Token):
+            try:
+                return self._token(node)
+            except (UnicodeError, JSONDecodeError):
+                raise self.fail(node, r"bad escape. Write \\ for a backslash and \" for a quote.") from None
+        build: Callable[..., t.Node] = getattr(self, f"_on_{node.data}")
+        return build(*node.children)
+
+    def rule(self, node: Syntax) -> t.Rule:
+        return self._as_rule(node, self.node(node))
+
+    def _as_rule(self, node: Syntax, built: t.Node) -> t.Rule:
+        match built:
+            case t.Rule():
+                return built
+            case t.Literal(bool(value)):
+                return t.Constant(value)
+            case t.Field() | t.Call("coalesce" | "nullif"):
+                return t.Flag(built)
+        raise self.fail(node, "this is a value, not a condition. Compare it with something.")
+
+    def operand(self, node: Syntax) -> t.Operand:
+        built = self.node(node)
+        if not isinstance(built, t.Operand):
+            raise self.fail(node, "this is a condition, where a value belongs.")
+        if built == t.Literal(None):
+            raise self.fail(node, 'nothing equals null or differs from it. Write "is null" or "is not null".')
+        return built
+
+    def variable(self, node: Syntax) -> t.Operand:
+        if isinstance(built := self.operand(node), t.Literal):
+            raise self.fail(node, "expected a field, but found a constant.")
+        return built
+
+    def numeric(self, node: Syntax) -> t.Operand:
+        if isinstance(built := self.operand(node), t.Literal) and isinstance(built.value, str):
+            raise self.fail(node, "arithmetic needs numbers, and this is text.")
+        return built
+
+    def quoted(self, node: Syntax) -> str:
+        match self.node(node):
+            case t.Literal(str(text)):
+                return text
+        raise self.fail(node, "expected text in quotes.")
+
+    def _token(self, token: Token) -> t.Operand:
+        if token.type == "NAME" or (token.type == "DOUBLE" and self.quoted_names):
+            if token.casefold() in RESERVED:
+                raise self.fail(token, f'"{token}" is a keyword. A field of that name goes in `backticks`.')
+            return t.Field(read_name(token))
+        if token.type == "NUMBER":
+            number = float(token)
+            if math.isinf(number) or (token.isdigit() and f"{number:.0f}" != (token.lstrip("0") or "0")):
+                raise self.fail(token, "this number is too long to hold exactly. Treat long ids as text.")
+            return t.Literal(number)
+        if token.type in ("SINGLE", "DOUBLE"):
+            return t.Literal(read_text(token))
+        return t.Literal(None if token.type == "NULL" else token.lower() == "true")
+
+    def _on_any(self, *parts: Syntax) -> t.Rule:
+        return t.any_of([self.rule(part) for part in parts])
+
+    def _on_all(self, *parts: Syntax) -> t.Rule:
+        return t.all_of([self.rule(part) for part in parts])
+
+    def _on_negation(self, _: Token, part: Syntax) -> t.Rule:
+        return t.Not(self.rule(part))
+
+    def _on_compare(self, *chain: Any) -> t.Rule:
+        ops = [{"=": "==", "<>": "!="}.get(op, str(op)) for op in chain[1::2]]
+        if len(ops) > 1 and {op[0] for op in ops} not in ({"<"}, {">"}):
+            raise self.fail(chain[3], 'a chain must run one way, as in 1 < x <= 5. Join these with "and".')
+        sides = pairwise(map(self.operand, chain[::2]))
+        return t.all_of(self._compare(chain[0], a, op, b) for (a, b), op in zip(sides, ops, strict=True))
+
+    def _compare(self, node: Syntax, left: t.Operand, op: str, right: t.Operand) -> t.Rule:
+        if not isinstance(left, t.Literal):
+            return t.Compare(left, op, right)
+        if not isinstance(right, t.Literal):
+            return t.Compare(right, t.MIRRORED[op], left)
+        if isinstance(left.value, str) != isinstance(right.value, str):
+            raise self.fail(node, "this compares two constants. A field's name goes bare or in `backticks`.")
+        return t.Constant(_ORDERS[op](left.value, right.value))
+
+    def _on_member(self, node: Syntax, negated: Token | None, listed: Tree[Token]) -> t.Rule:
+        subject, items = self.operand(node), [self.node(item) for item in listed.children]
+        values = tuple(item.value for item in items if isinstance(item, t.Literal))
+        if len(values) == len(items) and not isinstance(subject, t.Literal):
+            return t.In(subject, values, bool(negated))
+        join, op = (t.all_of, "!=") if negated else (t.any_of, "==")
+        return join(self._compare(node, subject, op, self.operand(item)) for item in listed.children)
+
+    def _on_between(self, node: Syntax, negated: Token | None, *ends: Syntax) -> t.Rule:
+        subject, low, high = map(self.operand, (node, *ends))
+        if not isinstance(subject, t.Literal):
+            return t.Between(subject, low, high, bool(negated))
+        within = t.all_of([self._compare(node, subject, ">=", low), self._compare(node, subject, "<=", high)])
+        return t.Not(within) if negated else within
+
+    def _on_match(self, node: Syntax, negated: Token | None, op: Token, text: Any, escape: Any) -> t.Rule:
+        word = re.sub(r"[\s_]", "", op.lower())
+        if word.endswith("ke"):
+            word = "like" if len(word) == 4 else "ilike"
+            match = t.Match(self.variable(node), word, self._pattern(text, escape))
+        elif escape is not None or word not in MATCHES:
+            raise self.fail(escape or op, 'only "like" takes an escape character.')
+        else:
+            match = t.Match(self.variable(node), MATCHES[word], self.quoted(text))
+        return t.Not(match) if negated else match
+
+    def _pattern(self, node: Any, escape: Syntax | None) -> str:
+        """A pattern for `like`, with a backslash as its escape character."""
+        pattern, mark = self.quoted(node), "\\" if escape is None else self.quoted(escape)
+        if len(mark) != 1:
+            raise self.fail(escape or node, "the escape must be one character.")
+        if escape is None and node.type == "SINGLE" and mark in pattern:
+            raise self.fail(node, r"databases differ on a backslash in a pattern. Add ESCAPE '\' or another.")
+        pieces = re.findall(f"{re.escape(mark)}?.", pattern, re.DOTALL)
+        if mark in pieces:
+            raise self.fail(node, "the pattern ends with its escape character.")
+        plain = ("\\", mark + "\\", mark + "%", mark + "_")
+        return "".join("\\" * (piece in plain) + piece[-1] for piece in pieces)
+
+    def _on_state(self, node: Syntax, negated: Token | None, state: Token) -> t.Rule:
+        if state.type == "BOOLEAN":
+            return t.Is(self.rule(node), state.lower() == "true", bool(negated))
+        return t.IsNull(self.variable(node), bool(negated))
+
+    def _on_distinct(self, node: Syntax, negated: Token | None, other: Syntax) -> t.Rule:
+        left = self.variable(node)
+        if self.node(other) == t.Literal(None):
+            return t.IsNull(left, not negated)
+        right = self.operand(other)
+        same: t.Rule = t.Compare(left, "==", right)
+        if not isinstance(right, t.Literal):
+            same = t.any_of([same, t.all_of([t.IsNull(left), t.IsNull(right)])])
+        return t.Is(same, True, not negated)
+
+    def _on_arithmetic(self, left: Syntax, op: str, right: Syntax) -> t.Operand:
+        return t.Arithmetic(self.numeric(left), str(op), self.numeric(right))
+
+    def _on_signed(self, sign: Token, node: Syntax) -> t.Operand:
+        match sign, self.numeric(node):
+            case "-", t.Literal(float(number)):
+                return t.Literal(0.0 - number)
+            case _, operand:
+                return t.Call("-", (operand,)) if sign == "-" else operand
+
+    def _on_call(self, token: Token, *arguments: Syntax) -> t.Node:
+        name = token.lower()
+        test = MATCHES.get(name.replace("_", ""))
+        if not test and name not in FUNCTIONS:
+            known = suggestion(name, FUNCTIONS) or f" There are {', '.join(FUNCTIONS)}."
+            raise self.fail(token, f'there is no function "{visible(token[:40])}".{known}')
+        least, most = FUNCTIONS.get(name, (2, 2))
+        if not least <= len(arguments) <= most:
+            count = f"{least} to {most}" if most > least else least
+            raise self.fail(token, f"{name} takes {count} argument{'s' * (most > 1)}.")
+        if test:
+            return t.Match(self.variable(arguments[0]), test, self.quoted(arguments[1]))
+        if name == "mod":
+            return self._on_arithmetic(arguments[0], "%", arguments[1])
+        operands = tuple(map(self.numeric if name == "abs" else self.operand, arguments))
+        if isinstance(operands[0], t.Literal) and isinstance(text := operands[0].value, str):
+            if name not in ("lower", "upper"):
+                raise self.fail(arguments[0], "expected a field, but found a constant.")
+            return t.Literal(text.lower() if name == "lower" else text.upper())
+        return t.Call("coalesce" if name == "ifnull" else name, operands)
