@@ -1,15 +1,105 @@
 """The `kafka`, `topics` and `http` sections."""
 
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta
+
+from redraft.errors import RedraftError
 from redraftd.config.section import Section
+
+TopicName = Annotated[str, Meta(pattern=r"^[A-Za-z0-9._-]{1,249}\Z")]
+
+
+class Secrets(Section):
+    """A section that prints none of its values. Each secret `x` may instead be in the file `x_file`."""
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}(...)"
+
+    def __rich_repr__(self) -> Iterator[tuple[str, Any]]:  # type: ignore[override]
+        return iter(())
+
+    def secret(self, name: str) -> str | None:
+        path: str | None = getattr(self, f"{name}_file")
+        if path is None:
+            return getattr(self, name)  # type: ignore[no-any-return]
+        try:
+            return Path(path).read_text().rstrip("\r\n")
+        except OSError as error:
+            raise RedraftError(f"{name}_file: cannot read {path}: {error.strerror}.") from None
+
+    def has(self, name: str) -> bool:
+        return bool(getattr(self, name) or getattr(self, f"{name}_file"))
+
+
+class Tls(Secrets):
+    ca_file: str | None = None  # the system's authorities if not given
+    cert_file: str | None = None  # for mutual TLS
+    key_file: str | None = None
+    key_password: str | None = None
+    key_password_file: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.key_file and not self.cert_file:
+            raise ValueError("key_file needs cert_file")
+
+
+class Sasl(Secrets):
+    mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER"]
+    username: str | None = None  # with token_url, the OAuth client's id
+    password: str | None = None  # with token_url, the OAuth client's secret
+    password_file: str | None = None
+    token: str | None = None
+    token_file: str | None = None
+    token_url: Annotated[str, Meta(pattern="^https?://")] | None = None
+    scope: str | None = None
+    extensions: dict[str, str] = {}  # noqa: RUF012 - msgspec copies it
+
+    def __post_init__(self) -> None:
+        if self.mechanism == "OAUTHBEARER" and not self.token_url:
+            if not self.has("token"):
+                raise ValueError("OAUTHBEARER needs token_file, token or token_url")
+        elif not (self.username and self.has("password")):
+            raise ValueError(f"{self.mechanism} needs username, and password_file or password")
 
 
 class Kafka(Section):
-    bootstrap_servers: str = "localhost:9092"
+    bootstrap_servers: str | tuple[str, ...] = "localhost:9092"
+    tls: Tls | bool = False
+    sasl: Sasl | None = None
+    # How long a crashed worker stalls its tenants. Brokers refuse less than 6000 unless told otherwise.
+    session_timeout_ms: Annotated[int, Meta(ge=1000, le=300_000)] = 10_000
+    commit_interval_ms: Annotated[int, Meta(ge=0, le=10_000)] = 100
+
+    @property
+    def servers(self) -> list[str]:
+        given = self.bootstrap_servers
+        return [server.strip() for server in (given.split(",") if isinstance(given, str) else given)]
 
 
 class Topics(Section):
-    pass
+    """A topic that is not named here is NAME.instances, NAME.dead-letters and so on."""
+
+    instances: TopicName | None = None
+    labels: TopicName | None = None
+    control: TopicName | None = None
+    predictions: TopicName | None = None
+    outcomes: TopicName | None = None
+    mistakes: TopicName | None = None
+    rules: TopicName | None = None
+    dead_letters: TopicName | None = None
+    state: TopicName | None = None
+    inbox: TopicName | None = None
+    create: bool = True
+    tasks: Annotated[int, Meta(ge=1, le=1024)] | None = None
+    replicas: Annotated[int, Meta(ge=1, le=32767)] | None = None
 
 
-class Http(Section):
-    port: int = 8000
+class Http(Secrets):
+    host: str = "0.0.0.0"  # probes and scrapes come from other machines
+    port: Annotated[int, Meta(ge=0, le=65535)] = 8000
+    url: Annotated[str, Meta(pattern="^https?://")] | None = None  # how other workers reach this one
+    token: str | None = None  # opens the tenant API to other machines
+    token_file: str | None = None

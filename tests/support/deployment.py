@@ -1,0 +1,100 @@
+"""A deployment under a random name, seen through a client that shares no code with the daemon."""
+
+import json
+import uuid
+from contextlib import closing
+from functools import cached_property
+
+import yaml
+from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition
+
+from redraftd.config import parse
+from redraftd.kafka.topics import ensure_topics, topic_names
+from tests.support.waiting import until
+from tests.support.worker import COMMAND, Worker
+
+
+class Deployment:
+    def __init__(self, address, folder, **keys):
+        self.address, self.folder = address, folder
+        self.name = keys.get("name", f"t{uuid.uuid4().hex[:8]}")
+        self.path = folder / f"{self.name}.yaml"
+        self.keys = {
+            "name": self.name,
+            "kafka": {"bootstrap_servers": address, "session_timeout_ms": 3000},
+            "http": {"host": "127.0.0.1"},
+        }
+        self.workers = []
+        self.configure(**keys)
+
+    def configure(self, **keys):
+        """Rewrite the file, for the workers started from now on. `kafka` and `http` are merged."""
+        self.keys |= keys | {key: self.keys[key] | keys.get(key, {}) for key in ("kafka", "http")}
+        self.path.write_text(yaml.safe_dump(self.keys))
+        self.config = parse(self.keys)
+        self.topics = topic_names(self.config)
+
+    def create_topics(self, **partitions):
+        """Create every topic: those named here with that many partitions, the rest as the daemon would."""
+        if partitions:
+            wanted = {self.topics[role]: {"num_partitions": count} for role, count in partitions.items()}
+            self.admin.create_topics(wanted, wait_for_metadata=True)
+        return ensure_topics(self.config)
+
+    def start(self, environment=None, command=COMMAND):
+        log_path = self.folder / f"{self.name}-{len(self.workers)}.log"
+        self.workers.append(Worker(self.path, log_path, environment, command))
+        return self.workers[-1]
+
+    @cached_property
+    def admin(self):
+        return KafkaAdminClient(bootstrap_servers=self.address)
+
+    @cached_property
+    def producer(self):
+        self.create_topics()
+        return KafkaProducer(bootstrap_servers=self.address, linger_ms=20, batch_size=1 << 16)
+
+    def send(self, values, role="instances", key=None, partition=None):
+        """Dictionaries go as JSON, keyed by their tenant unless `key` is given. Bytes and None go as they are."""
+        sent = []
+        for value in values:
+            tenant = value.get("tenant") if isinstance(value, dict) else None
+            data = json.dumps(value).encode() if isinstance(value, dict) else value
+            its_key = key or (tenant.encode() if isinstance(tenant, str) else None)
+            sent.append(self.producer.send(self.topics[role], data, its_key, partition=partition))
+        self.producer.flush()
+        assert all(future.succeeded() for future in sent)
+
+    def records(self, role, count=0, seconds=120):
+        """Every committed record of a topic, after waiting until there are at least `count`."""
+        self.producer  # noqa: B018 - the topics must exist
+        topic, records = self.topics[role], []
+        options = {"isolation_level": "read_committed", "auto_offset_reset": "earliest"}
+        with closing(
+            KafkaConsumer(bootstrap_servers=self.address, fetch_max_wait_ms=100, **options)
+        ) as reader:
+            partitions = [TopicPartition(topic, number) for number in reader.partitions_for_topic(topic)]
+            reader.assign(partitions)
+
+            def caught_up():
+                ends = reader.end_offsets(partitions)
+                while any(reader.position(partition) < end for partition, end in ends.items()):
+                    for batch in reader.poll(100, max_records=100_000).values():
+                        records.extend(batch)
+                return len(records) >= count
+
+            until(caught_up, seconds, f"{count} records in {topic}")
+        return records
+
+    def read(self, role, count=0, seconds=120):
+        """The same, as JSON values. A tombstone is None."""
+        return [record.value and json.loads(record.value) for record in self.records(role, count, seconds)]
+
+    def close(self):
+        for worker in self.workers:
+            worker.kill()
+            print(f"--- {worker.log_path.name}\n{worker.output()[-6000:]}")  # shown if the test failed
+        for client in ("admin", "producer"):
+            if client in vars(self):
+                vars(self).pop(client).close()
