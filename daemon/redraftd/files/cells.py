@@ -1,0 +1,102 @@
+"""What the text in a cell means.
+
+The top of a file settles which columns are text. In the others each cell is read by itself, as a number, a
+Boolean, a missing value or stray text, so nothing depends on where a block ends.
+"""
+
+from dataclasses import dataclass
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+# In a column of text, "NA" may be Namibia and "none" an answer.
+NO_TEXT = r"^(|NULL|null|N/A|n/a|#N/A|NaN|\\N|<NA>)$"
+NO_VALUE = r"(?i)^(|n/?a|n\.a\.|[+-]?(nan|inf|infinity)|nat|null|none|nil|missing|<na>|\\n|[-–—?.]|--|#[a-z/0]+[!?]|#n/a)$"
+_BOOLEAN = r"(?i)^(true|false)$"
+_CODE = r"^(0\d+|\d{16,})$"  # a number would lose the zero, or the last digits
+_GROUPING = " \u00a0\u202f'’"
+_EITHER = r"^[-+−(]?[1-9]\d{0,2}[.,]\d{3}[-)]?$"
+
+
+def _number(point: str) -> str:
+    group = "," if point == "." else "."
+    digits = (
+        rf"((\d+|[1-9]\d{{0,2}}([{group}{_GROUPING}]\d{{3}})+)([{point}]\d*)?|[{point}]\d+)([eE][-+]?\d+)?"
+    )
+    return rf"^([-+−]?{digits}|{digits}-|\({digits}\))$"
+
+
+_NUMBER = {".": _number("."), ",": _number(",")}
+
+
+class AmbiguousNumber(Exception):
+    def __init__(self, cells: pa.Array, ambiguous: pa.Array) -> None:
+        self.row = pc.index(ambiguous, True).as_py()
+        self.value = cells[self.row].as_py()
+
+
+@dataclass(frozen=True)
+class Survey:
+    """What the first cells of a column look like."""
+
+    text: bool = False
+    empty: bool = False
+    point: str | None = None  # the decimal mark, if some cell shows it
+    commas: bool = False  # some cell is like 1,234
+
+
+def survey(cells: pa.Array) -> Survey:
+    counted = pc.value_counts(trimmed(cells, NO_VALUE).drop_null())
+    values, counts = counted.field(0), counted.field(1)
+
+    def count(mask: pa.Array) -> int:
+        return int(pc.sum(counts.filter(mask)).as_py() or 0)
+
+    point, comma = (pc.match_substring_regex(values, _NUMBER[mark]) for mark in ".,")
+    typed = count(pc.or_(pc.or_(point, comma), pc.match_substring_regex(values, _BOOLEAN)))
+    strays = (pc.sum(counts).as_py() or 0) - typed
+    if strays > min(typed / 2, 1 + typed / 50) or count(pc.match_substring_regex(values, _CODE)):
+        return Survey(text=True)
+    points, commas = count(pc.and_not(point, comma)), count(pc.and_not(comma, point))
+    mark = "," if commas > points else "." if points else None
+    return Survey(empty=not typed, point=mark, commas=count(pc.match_substring(values, ",")) > 0)
+
+
+def trimmed(cells: pa.Array, missing: str = "^$") -> pa.Array:
+    cells = pc.utf8_trim_whitespace(cells)
+    return _where(pc.invert(pc.match_substring_regex(cells, missing)), cells)
+
+
+def as_text(cells: pa.Array) -> pa.Array:
+    coded = cells.dictionary_encode()
+    return trimmed(coded.dictionary, NO_TEXT).take(coded.indices)
+
+
+def as_values(cells: pa.Array, point: str | None) -> list[pa.Array]:
+    """The cells as arrays of numbers, Booleans and text, of which at most one has a value in each row."""
+    if point == ".":
+        try:
+            # A failing cast is slow, as it reads to the end.
+            cells[:16].cast(pa.float64())
+            return [cells.cast(pa.float64())]
+        except pa.ArrowInvalid:
+            pass
+    coded = cells.dictionary_encode()
+    values = trimmed(coded.dictionary, NO_VALUE)
+    if point is None and pc.any(either := pc.match_substring_regex(values, _EITHER)).as_py():
+        raise AmbiguousNumber(cells, either.take(coded.indices))
+    numbers = pc.coalesce(*(_numbers(values, mark) for mark in point or ".,"))
+    booleans = _where(pc.match_substring_regex(values, _BOOLEAN), pc.equal(pc.ascii_lower(values), "true"))
+    strays = _where(pc.and_(numbers.is_null(), booleans.is_null()), values)
+    return [part.take(coded.indices) for part in (numbers, booleans, strays) if part.null_count < len(part)]
+
+
+def _numbers(values: pa.Array, point: str) -> pa.Array:
+    values = _where(pc.match_substring_regex(values, _NUMBER[point]), values)
+    values = pc.replace_substring_regex(values, r"^[−(](.*)|(.*)-$", r"-\1\2")
+    values = pc.replace_substring_regex(values, rf"[^-+\deE{point}]", "")
+    return pc.replace_substring(values, ",", ".").cast(pa.float64())
+
+
+def _where(mask: pa.Array, values: pa.Array) -> pa.Array:
+    return pc.if_else(mask, values, pa.nulls(len(values), values.type))

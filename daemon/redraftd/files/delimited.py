@@ -1,0 +1,185 @@
+"""CSV and its relatives."""
+
+from collections.abc import Collection, Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import TextIO
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from redraft.errors import RedraftError
+from redraft.features.rows import Rows
+from redraft.features.tables import from_table
+from redraftd.files import cells, text
+from redraftd.files.layout import Layout, find_layout, records
+from redraftd.files.reading import Reading
+from redraftd.files.source import Batch, Skip
+from redraftd.files.text import Block, TextFile
+
+
+class DelimitedFile(TextFile):
+    layout: Layout
+
+    def __init__(self, path: Path, reading: Reading) -> None:
+        super().__init__(path, reading)
+        top = next(self.blocks(text.HEAD), Block("", 0, 1)).text
+        try:
+            self.layout = find_layout(top, reading.separator)
+        except RedraftError as error:
+            raise RedraftError(f"Cannot read {path}: {error}") from None
+        self.columns = [name for name in self.layout.names if name]
+        block = next(self.blocks(text.HEAD, self.layout.preamble), Block("", 0, 1))
+        self._head = DelimitedBatch(self, block, lambda place, problem: None)
+        self.divisible &= not any(
+            pc.any(pc.match_substring(column, "\n")).as_py() for column in self._head.table.columns
+        )
+        self.surveys = {name: cells.survey(self._head.cells(name)) for name in self.columns}
+        self.surveys |= {name: cells.Survey(text=True) for name in reading.text}
+
+    def head(self) -> Batch:
+        return self._head
+
+    def batches(self, skip: Skip | None = None) -> Iterator[Batch]:
+        for block in self.blocks(text.BLOCK, self.layout.preamble):
+            if (batch := DelimitedBatch(self, block, skip or self.refuse)).size:
+                yield batch
+
+    def point(self, column: str) -> str | None:
+        """A column's decimal mark: its own, or the one that the other columns agree on. None if unknown."""
+        if own := self.reading.decimal or self.surveys[column].point:
+            return own
+        if len(self._points) == 1:
+            return next(iter(self._points))
+        return None if self.layout.separator == ";" or self.surveys[column].commas else "."
+
+    @cached_property
+    def _points(self) -> set[str]:
+        return {survey.point for survey in self.surveys.values() if survey.point}
+
+    def rest_of_record(self, block: str, stream: TextIO, line: int) -> str:
+        if not hasattr(self, "layout") or '"' not in block or self._closed(block):
+            return ""
+        rest: list[str] = []
+        length = 0
+        while length < text.LONGEST and (more := self.rest_of_line(stream)):
+            rest.append(more)
+            length += len(more)
+            if '"' in more and self._closed('"' + more):
+                return "".join(rest)
+        *_, (before, _, _) = records(block + "x", self.layout.separator)
+        fix = "Close it" if self.end == self.path.stat().st_size else "Close it, or use --jobs 1"
+        raise RedraftError(f"{self.path}, {self.place(line + before)}: a quote is left open. {fix}.")
+
+    def _closed(self, block: str) -> bool:
+        """Whether the text ends outside quotes. A quote within an unquoted cell is a plain character."""
+        end = rf"\x{ord(self.layout.separator):02x}\n"
+        cell = rf' *("([^"]|"")*"([^"{end}][^{end}]*)?|[^" {end}][^{end}]*)?'
+        return bool(pc.match_substring_regex(_array(block), rf"^({cell}[{end}])*{cell}$")[0].as_py())
+
+
+class DelimitedBatch(Batch):
+    def __init__(self, file: DelimitedFile, block: Block, skip: Skip) -> None:
+        self.file, self.block, self.done = file, block, block.done
+        table = self._parse_quickly()
+        self.table = self._parse(skip) if table is None else table
+        self.size = self.table.num_rows
+
+    def cells(self, column: str) -> pa.Array:
+        return self.table[column].combine_chunks()
+
+    def texts(self, column: str) -> pa.StringArray:
+        return cells.trimmed(self.cells(column))
+
+    def rows(self, without: Collection[str] = ()) -> Rows:
+        parts = [
+            (name, part) for name in self.file.columns if name not in without for part in self._read(name)
+        ]
+        parts = parts or [("", pa.nulls(self.size, pa.float64()))]
+        return from_table(pa.table([part for _, part in parts], [name for name, _ in parts]))
+
+    def place(self, row: int) -> str:
+        return self.file.place(self._lines[row])
+
+    @cached_property
+    def _lines(self) -> list[int]:
+        return [line for line, _ in self._records(lambda place, problem: None)]
+
+    def _read(self, name: str) -> list[pa.Array]:
+        survey = self.file.surveys[name]
+        if survey.text:
+            return [cells.as_text(self.cells(name))]
+        try:
+            parts = cells.as_values(self.cells(name), self.file.point(name))
+        except cells.AmbiguousNumber as error:
+            raise RedraftError(
+                f'{self.file.path}, {self.place(error.row)}: "{error.value}" in column "{name}" may have '
+                "decimals or thousands. Name the decimal mark with --decimal . or --decimal ,"
+            ) from None
+        if parts and parts[-1].type == pa.string() and not survey.empty and name not in self.file.notes:
+            row = pc.index(parts[-1].is_valid(), True).as_py()
+            self.file.notes[name] = (
+                f'Column "{name}" holds numbers or Booleans, but {self.place(row)} has '
+                f'"{parts[-1][row].as_py()[:60]}". Such cells are read as text.'
+            )
+        return parts
+
+    def _parse_quickly(self) -> pa.Table | None:
+        """The cells, if every line is a plain record. It agrees with `_parse`."""
+        names, block = self.file.layout.names, self.block.text
+        if '"' in block and ' "' in block:
+            return None
+        data = block.encode()
+        numbers = [str(number) for number in range(len(names))]
+        try:
+            table = pyarrow.csv.read_csv(
+                pa.py_buffer(data),
+                pyarrow.csv.ReadOptions(use_threads=False, block_size=len(data) + 1, column_names=numbers),
+                pyarrow.csv.ParseOptions(self.file.layout.separator, newlines_in_values=True),
+                pyarrow.csv.ConvertOptions(
+                    check_utf8=False,
+                    column_types=dict.fromkeys(numbers, pa.string()),
+                    null_values=[""],
+                    strings_can_be_null=True,
+                ),
+            ).rename_columns(names)
+        except pa.ArrowInvalid:
+            return None
+        # A blank row, a comment or a second header shows in the first cell.
+        odd = rf"^[\s\pZ\x{{feff}}]*(#.*|\Q{names[0]}\E|)[\s\pZ]*$"
+        suspects = table.filter(pc.match_substring_regex(table[0], odd).fill_null(True))
+        plain = all(
+            map(self._is_record, zip(*(c.fill_null("").to_pylist() for c in suspects.columns), strict=True))
+        )
+        return table if plain else None
+
+    def _parse(self, skip: Skip) -> pa.Table:
+        names = self.file.layout.names
+        columns = list(zip(*(record for _, record in self._records(skip)), strict=True)) or [()] * len(names)
+        return pa.table(
+            [pa.array([cell or None for cell in column], pa.string()) for column in columns], names
+        )
+
+    def _records(self, skip: Skip) -> Iterator[tuple[int, list[str]]]:
+        names = self.file.layout.names
+        least = names.index(self.file.columns[-1]) + 1
+        for before, _, record in records(self.block.text, self.file.layout.separator):
+            line = self.block.line + before
+            if len(record) >= least and not "".join(record[len(names) :]).strip():
+                if self._is_record(record):
+                    yield line, (record + [""] * (len(names) - len(record)))[: len(names)]
+            elif not record[0].startswith("#"):
+                fix = (
+                    "Quote values that hold the separator" if len(record) > least else "Complete or remove it"
+                )
+                skip(self.file.place(line), f"the row has {len(record)} cells and the header {least}. {fix}")
+
+    def _is_record(self, record: Collection[str]) -> bool:
+        filled = [cell for cell in (cell.strip().lstrip("\ufeff") for cell in record) if cell]
+        comment = len(filled) == 1 < len(record) and filled[0].startswith("# ")
+        return bool(filled) and not comment and filled != self.file.columns
+
+
+def _array(block: str) -> pa.Array:
+    return pa.array([block])

@@ -1,0 +1,70 @@
+"""A column of labels, however it is spelt."""
+
+import re
+
+import numpy as np
+import pyarrow.compute as pc
+
+from redraft.errors import RedraftError, suggestion
+from redraftd.files import cells
+from redraftd.files.source import Batch, Source
+
+Label = bool | int | str | None
+
+_TRUE = dict.fromkeys(["1", "true", "t", "yes", "y", "positive", "pos"], True)
+_FALSE = dict.fromkeys(["0", "-1", "false", "f", "no", "n", "negative", "neg"], False)
+_WORDS = _TRUE | _FALSE
+_WHOLE = re.compile(r"\+?(-?(?:0|[1-9]\d{0,14}))(?:[.,]0*)?")
+_UNKNOWN = re.compile(cells.NO_VALUE)
+
+
+class LabelColumn:
+    """Reads yes/no and the like as Booleans, and anything else as the names of classes."""
+
+    def __init__(self, source: Source, column: str = "label", positive: str | None = None) -> None:
+        self.path = source.path
+        self.column = source.require(column, "--label")
+        self.positive = positive
+        self.matched = False
+        counted = pc.value_counts(source.head().texts(self.column).drop_null()).to_pylist()
+        known = {item["values"]: item["counts"] for item in counted if not _UNKNOWN.match(item["values"])}
+        self.seen: list[str] = sorted(known, key=lambda value: -known[value])  # at the top of the file
+        spellings = {_plain(value) for value in known}
+        words = sum(count for value, count in known.items() if _plain(value) in _WORDS)
+        mostly_words = words >= 0.9 * sum(known.values()) or sum(known.values()) - words == 1 < words
+        self.binary = positive is not None or (mostly_words and not {"-1", "0"} <= spellings)
+
+    def read(self, batch: Batch) -> list[Label]:
+        """One label for each record, or None."""
+        coded = batch.texts(self.column).dictionary_encode()
+        labels = [*map(self._label, coded.dictionary.to_pylist()), None]
+        codes = coded.indices.fill_null(len(labels) - 1).to_numpy()
+        read: list[Label] = np.array(labels, object)[codes].tolist()
+        return read
+
+    def check_positive(self) -> None:
+        """Once the file is read: refuse a positive label that no record had."""
+        if self.positive is not None and not self.matched:
+            hint = suggestion(self.positive, self.seen) or f" It holds {self.listed()}."
+            raise RedraftError(f'{self.path}: no "{self.column}" is "{self.positive}".{hint}')
+
+    def listed(self) -> str:
+        return ", ".join(f'"{value[:40]}"' for value in self.seen[:5]) + (", ..." if self.seen[5:] else "")
+
+    def _label(self, text: str) -> Label:
+        plain = _plain(text)
+        if self.positive is not None and plain == _plain(self.positive):
+            self.matched = True
+            return True
+        if _UNKNOWN.match(text) and (self.binary or plain != "none"):
+            return None
+        if self.positive is not None:
+            return False
+        if self.binary and plain in _WORDS:
+            return _WORDS[plain]
+        return int(plain) if _WHOLE.fullmatch(text) else text
+
+
+def _plain(text: str) -> str:
+    whole = _WHOLE.fullmatch(text)
+    return whole[1] if whole else text.strip().casefold()

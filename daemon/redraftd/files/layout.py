@@ -1,0 +1,74 @@
+"""Finding the separator and the header of a delimited file."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+
+from redraft.errors import RedraftError
+from redraft.features.records import MAX_FIELDS, MAX_NAME
+from redraftd.files.text import LONGEST
+
+SEPARATORS = "\t;|,"  # where two fit equally well the comma loses, as it may be a decimal comma
+_NAME = re.compile(r"[^\W\d]")
+
+csv.field_size_limit(2 * LONGEST)
+
+
+@dataclass(frozen=True)
+class Layout:
+    separator: str
+    names: list[str]  # blank for a column without one, which is not read
+    preamble: int  # lines up to the end of the header
+
+
+def records(text: str, separator: str) -> Iterator[tuple[int, int, list[str]]]:
+    """Each record that is not blank: the number of lines before it and up to its end, and its cells."""
+    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+    before = 0
+    for cells in reader:
+        if "".join(cells).strip():
+            yield before, reader.line_num, cells
+        before = reader.line_num
+
+
+def find_layout(head: str, separator: str | None) -> Layout:
+    if separator is None:
+        separator = max(SEPARATORS, key=lambda candidate: _fit(head, candidate))
+        separator = separator if _fit(head, separator) else ","
+    separator = "\t" if separator in ("tab", r"\t") else separator
+    if len(separator.encode()) != 1 or separator in '"\r\n\0':
+        raise RedraftError("--separator takes one ASCII character, or the word tab.")
+    top = list(islice(records(head, separator), 100))
+    if not top:
+        raise RedraftError("it is empty.")
+    # A title has fewer cells than the header, and a record has no more words.
+    width = _usual([len(cells) for _, _, cells in top])
+    wide = [record for record in top[:30] if 2 * len(record[2]) > width]
+    before, preamble, cells = max(wide or top, key=lambda record: _words(record[2][:width]))
+    names = [cell.strip() for cell in cells]
+    named = Counter(filter(None, names))
+    if not _words(names) or max(named.values()) > 1:
+        name, count = named.most_common(1)[0]
+        problem = f'names "{name}" {count} times' if _words(names) else "holds only numbers"
+        raise RedraftError(f"the header, line {before + 1}, {problem}. Give each column a name of its own.")
+    if len(names) > MAX_FIELDS or max(len(name.encode()) for name in names) > MAX_NAME:
+        raise RedraftError(f"a header may have {MAX_FIELDS} names of up to {MAX_NAME} bytes.")
+    return Layout(separator, names, preamble)
+
+
+def _fit(head: str, separator: str) -> float:
+    """The share of the first records that this separator cuts into the usual number of cells."""
+    widths = [len(cells) for _, _, cells in islice(records(head, separator), 100)]
+    return widths.count(_usual(widths)) / len(widths) if widths and _usual(widths) > 1 else 0
+
+
+def _usual(widths: list[int]) -> int:
+    return max(set(widths), key=lambda width: (widths.count(width), width))
+
+
+def _words(cells: list[str]) -> int:
+    return sum(bool(_NAME.search(cell)) for cell in cells)

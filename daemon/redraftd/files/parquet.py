@@ -1,0 +1,92 @@
+"""Parquet."""
+
+import copy
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Self
+
+import pyarrow as pa
+import pyarrow.parquet
+
+from redraft.errors import RedraftError
+from redraft.features.rows import Rows
+from redraft.features.tables import from_table
+from redraftd.files import cells
+from redraftd.files.reading import Reading
+from redraftd.files.source import Batch, Skip, Source
+
+CELLS = 2**19  # in a batch
+
+
+class ParquetFile(Source):
+    def __init__(self, path: Path, reading: Reading) -> None:
+        super().__init__(path, reading)
+        with self._open() as file:
+            self.groups = [file.metadata.row_group(group).num_rows for group in range(file.num_row_groups)]
+            empty = _flat(pa.Table.from_batches([], file.schema_arrow))
+        self.start, self.end = 0, sum(self.groups)
+        self.columns = [name for name in empty.column_names if not name.startswith("__index_level_")]
+        self._head = next(self.batches(), ParquetBatch(self, empty, 0))
+
+    def head(self) -> Batch:
+        return self._head
+
+    def parts(self, count: int) -> list[Self]:
+        count = max(1, min(count, self.end - self.start))
+        parts = [copy.copy(self) for _ in range(count)]
+        for number, part in enumerate(parts):
+            part.start, part.end = (
+                self.start + (self.end - self.start) * n // count for n in (number, number + 1)
+            )
+        return parts
+
+    def batches(self, skip: Skip | None = None) -> Iterator[Batch]:
+        size = max(64, CELLS // max(len(self.columns), 8))
+        first = 0
+        with self._open() as file:
+            for group, rows in enumerate(self.groups):
+                at, first = first, first + rows
+                if first <= self.start:
+                    continue
+                for batch in file.iter_batches(size, [group], use_threads=False):
+                    if at >= self.end:
+                        return
+                    wanted = batch[max(self.start - at, 0) : self.end - at]
+                    if wanted.num_rows:
+                        yield ParquetBatch(self, _flat(pa.table(wanted)), max(at, self.start))
+                    at += batch.num_rows
+
+    @contextmanager
+    def _open(self) -> Iterator[pyarrow.parquet.ParquetFile]:
+        try:
+            with pyarrow.parquet.ParquetFile(self.path, buffer_size=2**16, pre_buffer=False) as file:
+                yield file
+        except (OSError, pa.ArrowException) as error:
+            raise RedraftError(f"Cannot read {self.path} as Parquet: {error}") from None
+
+
+class ParquetBatch(Batch):
+    def __init__(self, file: ParquetFile, table: pa.Table, first: int) -> None:
+        self.file, self.table, self.first, self.size = file, table, first, table.num_rows
+        self.done = (first + self.size - file.start) / max(file.end - file.start, 1)
+
+    def rows(self, without: Collection[str] = ()) -> Rows:
+        return from_table(self.table.select([name for name in self.file.columns if name not in without]))
+
+    def texts(self, column: str) -> pa.StringArray:
+        try:
+            return cells.trimmed(self.table[column].combine_chunks().cast(pa.string()))
+        except pa.ArrowException:
+            raise RedraftError(
+                f'{self.file.path}: column "{column}" holds neither text nor numbers.'
+            ) from None
+
+    def place(self, row: int) -> str:
+        return f"row {self.first + row + 1}"
+
+
+def _flat(table: pa.Table) -> pa.Table:
+    while any(pa.types.is_struct(field.type) for field in table.schema):
+        table = table.flatten()
+    return table
