@@ -1,0 +1,105 @@
+"""What a model learns from, and how Python's many kinds of table become that."""
+
+import sys
+from collections.abc import Iterator, Mapping
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from redraft.compiled import Array
+from redraft.errors import RedraftError
+from redraft.features.records import from_records
+from redraft.features.rows import Rows
+from redraft.pool import NO_CLASS
+
+BARE = "x"  # the field that holds a value given without a name
+
+
+class Batch(NamedTuple):
+    rows: Rows
+    label: Array  # int64: a class number, or NO_CLASS
+    seq: Array  # int64: the record's number in its stream, for seeds and samples
+    learn: Array  # bool: whether `Monoid.run` learns the record after answering it
+
+    @classmethod
+    def of(cls, rows: Rows, label: Array | None = None, start: int = 0) -> "Batch":
+        """Records to learn, numbered from `start`. Given labels, one without a class is not learned."""
+        seq = np.arange(start, start + rows.size)
+        if label is None:
+            return cls(rows, np.full(rows.size, NO_CLASS), seq, np.ones(rows.size, bool))
+        if len(label) != rows.size:
+            raise RedraftError(f"There are {rows.size} records but {len(label)} labels.")
+        return cls(rows, label, seq, label != NO_CLASS)
+
+    @property
+    def size(self) -> int:
+        return len(self.seq)
+
+    def cut(self, first: int, end: int) -> "Batch":
+        """Consecutive records, without copying their cells."""
+        start, cells, *symbols = self.rows
+        rows = Rows(start[first : end + 1] - start[first], cells[start[first] : start[end]], *symbols)
+        return Batch(rows, self.label[first:end], self.seq[first:end], self.learn[first:end])
+
+    def take(self, index: Array) -> "Batch":
+        return Batch(self.rows.take(index), self.label[index], self.seq[index], self.learn[index])
+
+    def learned(self) -> "Batch":
+        """Only the records to learn."""
+        return self if self.learn.all() else self.take(np.flatnonzero(self.learn))
+
+    def groups(self, keys: Array) -> Iterator[tuple[Array, "Batch"]]:
+        """For each distinct key, the positions of its records and those records, in order."""
+        order = np.argsort(keys, kind="stable")
+        edges = (np.flatnonzero(np.diff(keys[order])) + 1).tolist()
+        grouped = self.take(order) if edges else self
+        for first, end in pairwise([0, *edges, self.size] if self.size else []):
+            yield order[first:end], grouped.cut(first, end)
+
+
+def as_record(x: Any) -> Mapping[Any, Any]:
+    """A dictionary as it is, a vector with fields named by position, or a bare value."""
+    if isinstance(x, Mapping):
+        return x
+    if hasattr(x, "to_dict"):
+        return dict(x.to_dict())
+    return dict(enumerate(x)) if isinstance(x, list | tuple | np.ndarray) else {BARE: x}
+
+
+def as_table(data: Any) -> Any:
+    """A pyarrow table of `data`, or None if it is not laid out in columns."""
+    if isinstance(data, list | tuple) or not hasattr(data, "shape"):
+        return None
+    import pyarrow as pa
+
+    if isinstance(data, pa.Table | pa.RecordBatch):
+        return pa.table(data)
+    if len(data.shape) not in (1, 2):
+        raise RedraftError(f"A table has one or two dimensions, not {len(data.shape)}.")
+    if len(data.shape) == 1:
+        columns = {BARE: data}
+    elif isinstance(data, np.ndarray):
+        columns = {str(number): column for number, column in enumerate(data.T)}
+    else:
+        columns = {str(name): data[name] for name in data.columns}
+    try:
+        return pa.table({name: pa.array(column) for name, column in columns.items()}) if columns else None
+    except pa.ArrowException:  # a column of mixed types
+        return None
+
+
+def as_rows(data: Any) -> Rows:
+    """Rows from a pandas or pyarrow table, a NumPy array, or any iterable of what `as_record` takes."""
+    if isinstance(data, Rows):
+        return data
+    if isinstance(data, Mapping | str):
+        raise RedraftError("Expected a table or a list of records, but got one record.")
+    if (table := as_table(data)) is not None:
+        from redraft.features.tables import from_table
+
+        return from_table(table)
+    if "pandas" in sys.modules and isinstance(data, sys.modules["pandas"].DataFrame):
+        data = data.astype(object).where(data.notna(), None).to_numpy(), data.columns
+        data = [dict(zip(data[1], row, strict=True)) for row in data[0]]
+    return from_records([as_record(x) for x in data])

@@ -1,0 +1,137 @@
+"""A mergeable model that predicts a class. Its calls follow River's."""
+
+import sys
+from abc import abstractmethod
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from redraft.algebra.batch import Batch, as_record, as_rows
+from redraft.algebra.monoid import Label, Monoid
+from redraft.compiled import Array
+from redraft.errors import RedraftError
+from redraft.features.records import from_records
+from redraft.features.rows import Rows
+from redraft.pool import MAX_CLASSES, NO_CLASS
+
+
+class Classifier(Monoid):
+    """A subclass sees only class numbers. `classes` holds their labels, in the order first seen."""
+
+    publishes = "prediction"
+
+    @abstractmethod
+    def answer(self, rows: Rows) -> Array:
+        """Probabilities, a column for each class number so far. A row of zeros is no answer."""
+
+    @abstractmethod
+    def renumber(self, numbers: Array) -> None:
+        """Call class `c` by `numbers[c]` from now on. The new numbers may have gaps."""
+
+    def join(self, answers: Sequence[Array]) -> Array:
+        width = max(part.shape[1] for part in answers)
+        return np.concatenate([widen(part, width) for part in answers])
+
+    def aligned(self, other: Self) -> Self:
+        numbers = self.numbers(other.classes)
+        if numbers != list(range(len(numbers))):
+            other = other.copy()
+            other.renumber(np.array(numbers))
+        return other
+
+    def numbers(self, labels: Sequence[Any]) -> list[int]:
+        """The class number of each label, giving new labels the next ones. None and NaN have no class."""
+        known = {label: number for number, label in enumerate(self.classes)}
+        numbers = []
+        for label in labels:
+            if isinstance(label, np.generic):
+                label = label.item()
+            if label is not None and not isinstance(label, Label):
+                raise RedraftError(f"A label is a Boolean, a number or text, not a {type(label).__name__}.")
+            numbers.append(
+                NO_CLASS if label is None or label != label else known.setdefault(label, len(known))
+            )
+        if len(known) > MAX_CLASSES:
+            raise RedraftError(f"There are more than {MAX_CLASSES} classes. Is that the right label column?")
+        self.classes = list(known)
+        return numbers
+
+    def labels(self, y: Any) -> Array:
+        """As `numbers`, for a whole column of any type."""
+        if y is None:
+            raise RedraftError(f"{self.kind} needs labels to learn from.")
+        if not isinstance(y, list | tuple):
+            import pyarrow as pa
+
+            try:
+                column = y if isinstance(y, pa.Array | pa.ChunkedArray) else pa.array(y, from_pandas=True)
+                if isinstance(column, pa.ChunkedArray):
+                    column = column.combine_chunks()
+                if pa.types.is_dictionary(column.type):
+                    column = column.dictionary_decode()
+                coded = column.dictionary_encode(null_encoding="encode")
+            except pa.ArrowException:  # mixed types
+                return self.labels(list(y))
+            numbers = np.array(self.numbers(coded.dictionary.to_pylist()), np.int64)
+            return numbers.take(coded.indices.fill_null(0).to_numpy())
+        return np.array(self.numbers(y), np.int64)
+
+    def batch(self, rows: Rows, y: Any, start: int) -> Batch:
+        return Batch.of(rows, self.labels(y), start)
+
+    def probabilities(self, X: Any) -> Array:
+        """One row for each record, and one column for each of `classes`."""
+        return widen(self.answer(as_rows(X)), len(self.classes))
+
+    def _probabilities_of_one(self, x: Any) -> list[float]:
+        return list(self.probabilities(from_records([as_record(x)]))[0].tolist())
+
+    def predict_proba_one(self, x: Any) -> dict[Label, float]:
+        shares = self._probabilities_of_one(x)
+        return dict(zip(self.classes, shares, strict=False)) if any(shares) else {}
+
+    def predict_one(self, x: Any) -> Label | None:
+        shares = self._probabilities_of_one(x)
+        return self.classes[shares.index(max(shares))] if any(shares) else None
+
+    def predict_proba_many(self, X: Any) -> Any:
+        """As `probabilities`, but a pandas table for a pandas table."""
+        shares = self.probabilities(X)
+        return pandas.DataFrame(shares, X.index, self.classes) if (pandas := _pandas(X)) else shares
+
+    def predict_many(self, X: Any) -> Any:
+        """An array of labels, or a pandas series for a pandas table."""
+        labels = self.named(likeliest(self.probabilities(X)))
+        return pandas.Series(labels, X.index) if (pandas := _pandas(X)) else labels
+
+    def named(self, numbers: Array) -> Array:
+        """The label of each class number, and None for NO_CLASS."""
+        if len(set(map(type, self.classes))) == 1 and numbers.min(initial=0) != NO_CLASS:
+            return np.array(self.classes).take(numbers)
+        return np.array([*self.classes, None], object).take(numbers)
+
+    # What River's evaluation, metrics and pipelines ask of a classifier.
+    _supervised = _multiclass = True
+
+
+def likeliest(shares: Array) -> Array:
+    """The class of each row of probabilities: the lowest number on a tie, and NO_CLASS for zeros."""
+    if not shares.shape[1]:
+        return np.full(len(shares), NO_CLASS)
+    best = shares.argmax(axis=1)
+    return np.where((best > 0) | (shares[:, 0] > 0), best, NO_CLASS)
+
+
+def widen(shares: Array, width: int) -> Array:
+    """Exactly `width` columns. Those that are added or left out belong to classes never seen."""
+    if shares.shape[1] >= width:
+        return shares[:, :width]
+    wide = np.zeros((len(shares), width), shares.dtype)
+    wide[:, : shares.shape[1]] = shares
+    return wide
+
+
+def _pandas(X: Any) -> Any:
+    pandas = sys.modules.get("pandas")
+    return pandas if pandas and isinstance(X, pandas.DataFrame | pandas.Series) else None

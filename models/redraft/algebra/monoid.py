@@ -1,0 +1,231 @@
+"""The contract of a mergeable model.
+
+A model is a summary with an identity and an associative merge, such that learning two batches apart and
+merging equals learning both. A subclass gives `Summary`, `learn` and `merge`; the rest is derived.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from copy import deepcopy
+from itertools import chain, pairwise
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import msgspec
+import numpy as np
+
+from redraft.algebra import registry, storage
+from redraft.algebra.batch import Batch, as_record, as_rows
+from redraft.errors import RedraftError, suggestion
+from redraft.features.records import from_records
+from redraft.features.rows import Rows
+
+if TYPE_CHECKING:
+    from redraft.pool import Pool
+
+Label = bool | int | float | str
+
+
+class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """The base of a model's `Options`. Each has a default, and a description in its `msgspec.Meta`."""
+
+
+class _Saved(msgspec.Struct, forbid_unknown_fields=True):
+    kind: str
+    version: int
+    options: dict[str, Any]
+    records: int
+    classes: list[Label]
+    summary: msgspec.Raw
+
+
+class Monoid(ABC):
+    kind: ClassVar[str]
+    version: ClassVar[int] = 1  # of the stored summary
+    Options: ClassVar[type[Any]] = Settings
+    Summary: ClassVar[type[Any]]  # a msgspec.Struct of plain values, arrays and other models
+    publishes: ClassVar[str | None] = None  # what the daemon calls an answer; None if it cannot be served
+    approximate: ClassVar[str | None] = None  # why merging differs from learning both batches, if it does
+    examples: ClassVar[Sequence[dict[str, Any]]] = ({},)  # the options under which the laws are tested
+
+    def __init__(self, **options: Any) -> None:
+        self.options: Any = parse_options(self.kind, self.Options, options)
+        self._begin(self.identity())
+
+    def _begin(self, summary: Any) -> None:
+        self.summary: Any = summary
+        self.records = 0  # learned through `learn_one`, `learn_many` and `+`
+        self.classes: list[Label] = []  # a classifier's labels, by class number
+
+    # What a model defines.
+
+    def identity(self) -> Any:
+        """The summary of no records."""
+        return self.Summary()
+
+    @abstractmethod
+    def learn(self, batch: Batch) -> None:
+        """Take in every record of the batch, in place. A value that cannot be used is missing."""
+
+    @abstractmethod
+    def merge(self, other: Self) -> None:
+        """Take in a model of later records, in place. It has the same options and class numbers."""
+
+    def answer(self, rows: Rows) -> Any:
+        """One answer for each record, leaving the summary as it is."""
+        raise RedraftError(f"{self.kind} gives no answer for a record.")
+
+    # What a model may define, to be safe, comparable or quick.
+
+    def check(self) -> None:  # noqa: B027
+        """Raise ValueError if a loaded summary is not one that learning could have made."""
+
+    def canonical(self) -> Any:
+        """What the laws compare: the summary, without what depends on the order of storage."""
+        return self.summary
+
+    def describe(self) -> dict[str, Any]:
+        """Facts as JSON values, such as `overflow`, the number of values that met a limit."""
+        return {}
+
+    def run(self, batch: Batch) -> Any:
+        """Answer each record, and then learn it if `batch.learn` says so."""
+        answers = []
+        for first, end in pairwise(sorted({0, *(np.flatnonzero(batch.learn) + 1).tolist(), batch.size})):
+            part = batch.cut(first, end)
+            answers.append(self.answer(part.rows))
+            if batch.learn[end - 1]:
+                self.learn(part if part.size == 1 else batch.cut(end - 1, end))
+        return self.join(answers) if answers else self.answer(batch.rows)
+
+    def pool(self, has_rule: bool) -> "Pool | None":
+        """A pool of models like this one that is quicker than the generic pool."""
+        return None
+
+    # What is derived.
+
+    def join(self, answers: Sequence[Any]) -> Any:
+        """The answers to several batches, as to one."""
+        return np.concatenate(answers) if isinstance(answers[0], np.ndarray) else list(chain(*answers))
+
+    def empty(self) -> Self:
+        """A model with the same options that has learned nothing."""
+        return self._with(self.identity())
+
+    def copy(self) -> Self:
+        twin = self._with(deepcopy(self.summary))
+        twin.records, twin.classes = self.records, self.classes.copy()
+        return twin
+
+    def _with(self, summary: Any) -> Self:
+        twin = object.__new__(type(self))
+        twin.options = self.options
+        twin._begin(summary)
+        return twin
+
+    def learn_one(self, x: Any, y: Any = None) -> None:
+        self.learn_many(from_records([as_record(x)]), None if y is None else [y])
+
+    def learn_many(self, X: Any, y: Any = None, *, start: int | None = None) -> Self:
+        """Learn a table or a list of records. `start` numbers the first, if it is part of a larger whole."""
+        batch = self.batch(as_rows(X), y, self.records if start is None else start).learned()
+        self.learn(batch)
+        self.records += batch.size
+        return self
+
+    def batch(self, rows: Rows, y: Any, start: int) -> Batch:
+        return Batch.of(rows, None, start)
+
+    def __add__(self, other: Self) -> Self:
+        return self.copy().__iadd__(other)
+
+    def __radd__(self, zero: int) -> Self:
+        return self.copy() if isinstance(zero, int) and zero == 0 else NotImplemented  # for `sum`
+
+    def __iadd__(self, other: Self) -> Self:
+        if not isinstance(other, Monoid):
+            return NotImplemented
+        if self.kind != other.kind:
+            raise RedraftError(f"Cannot merge models of different kinds: {self.kind} and {other.kind}.")
+        if self.options is not other.options and self.options != other.options:
+            ours, theirs = msgspec.structs.asdict(self.options), msgspec.structs.asdict(other.options)
+            differences = [f"{k} is {v!r} and {theirs[k]!r}" for k, v in ours.items() if v != theirs[k]]
+            raise RedraftError(
+                f"Cannot merge {self.kind} models whose options differ: {'; '.join(differences)}."
+            )
+        self.merge(self.aligned(other.copy() if other is self else other))
+        self.records += other.records
+        return self
+
+    def aligned(self, other: Self) -> Self:
+        """`other` with this model's class numbers."""
+        return other
+
+    def __repr__(self) -> str:
+        defaults = msgspec.structs.asdict(self.Options())
+        given = [f"{k}={v!r}" for k, v in msgspec.structs.asdict(self.options).items() if v != defaults[k]]
+        return f"{type(self).__name__}({', '.join(given)})"
+
+    def to_bytes(self) -> bytes:
+        options = msgspec.structs.asdict(self.options)
+        summary = msgspec.Raw(storage.encode(self.summary)[len(storage.MAGIC) :])
+        return storage.encode(_Saved(self.kind, self.version, options, self.records, self.classes, summary))
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> Self:
+        saved = storage.decode(data, _Saved)
+        model_class = cls if getattr(cls, "kind", None) == saved.kind else registry.model(saved.kind)
+        if not issubclass(model_class, cls):
+            raise RedraftError(f"This is a saved {saved.kind} model, not a {cls.__name__}.")
+        if saved.version != model_class.version:
+            raise RedraftError(
+                f"This {saved.kind} model is stored as version {saved.version}, not {model_class.version}."
+            )
+        model = model_class(**saved.options)
+        identity, model.summary = model.summary, storage.unpack(saved.summary, model.Summary)
+        model.records, model.classes = saved.records, saved.classes
+        try:
+            require(
+                saved.records >= 0 and len(set(saved.classes)) == len(saved.classes), "its header is wrong"
+            )
+            for name, empty in msgspec.structs.asdict(identity).items():
+                if isinstance(empty, np.ndarray):
+                    array = getattr(model.summary, name)
+                    require(
+                        (array.dtype, array.ndim) == (empty.dtype, empty.ndim), f"{name} has the wrong type"
+                    )
+            model.check()
+        except (ValueError, IndexError) as error:
+            raise storage.damaged(str(error)) from None
+        return model
+
+    def save(self, path: str | PathLike[str]) -> None:
+        storage.write(Path(path), self.to_bytes())
+
+    @classmethod
+    def load(cls, path: str | PathLike[str]) -> Self:
+        try:
+            return cls.from_bytes(Path(path).read_bytes())
+        except OSError as error:
+            raise RedraftError(f"Cannot read {path}: {error.strerror}.") from None
+        except RedraftError as error:
+            raise RedraftError(f"{path}: {error}") from None
+
+
+def require(holds: Any, otherwise: str) -> None:
+    """For `Monoid.check`."""
+    if not holds:
+        raise ValueError(otherwise)
+
+
+def parse_options(kind: str, shape: type[Any], options: dict[str, Any]) -> Any:
+    for name in options.keys() - shape.__struct_fields__:
+        raise RedraftError(f'{kind} has no option "{name}".{suggestion(name, shape.__struct_fields__)}')
+    plain = {
+        name: value.item() if isinstance(value, np.generic) else value for name, value in options.items()
+    }
+    try:
+        return msgspec.convert(plain, shape, strict=False)
+    except msgspec.ValidationError as error:
+        raise RedraftError(f"{kind}: {str(error).replace('`$.', '`')}") from None

@@ -1,0 +1,86 @@
+"""Any mergeable model, one for each tenant."""
+
+from typing import Any
+
+import numpy as np
+
+from redraft.algebra import storage
+from redraft.algebra.batch import Batch
+from redraft.algebra.classifier import likeliest, widen
+from redraft.algebra.monoid import Monoid
+from redraft.algebra.window import Window
+from redraft.compiled import Array
+from redraft.features.rows import Rows
+from redraft.pool import NO_CLASS, Pool, Steps, Verdicts
+
+
+class MonoidPool(Pool):
+    """Makes one call for each tenant in a batch. Its models know classes only by the engine's numbers."""
+
+    def __init__(self, empty: Monoid, has_rule: bool, window: int | None = None, panes: int = 1) -> None:
+        self.empty, self.has_rule, self.window, self.panes = empty, has_rule, window, panes
+        self.models: list[Any] = []
+        self._free: list[int] = []
+
+    def add(self, saved: bytes | None = None) -> int:
+        model: Monoid | Window[Monoid]
+        if self.window:
+            model = Window(self.empty, self.window, self.panes)
+            if saved is not None:
+                model.restore(saved)
+        elif saved is None:
+            model = self.empty.empty()
+        else:
+            model = type(self.empty).from_bytes(saved)
+            if model.options != self.empty.options:
+                raise storage.damaged("it was made with other options")
+            model.options = self.empty.options
+        if not self._free:
+            self._free.append(len(self.models))
+            self.models.append(None)
+        slot = self._free.pop()
+        self.models[slot] = model
+        return slot
+
+    def save(self, slot: int) -> bytes:
+        saved: bytes = self.models[slot].to_bytes()
+        return saved
+
+    def drop(self, slot: int) -> None:
+        self.models[slot] = None
+        self._free.append(slot)
+
+    def describe(self, slot: int) -> dict[str, Any]:
+        model = self.models[slot].model if self.window else self.models[slot]
+        return {"bytes": len(self.save(slot)), **model.describe()}
+
+    def run(self, rows: Rows, steps: Steps) -> Verdicts:
+        batch = Batch(rows, steps.label, steps.seq, steps.learn)
+        groups = [(at, self.models[steps.slot[at[0]]].run(part)) for at, part in batch.groups(steps.slot)]
+        if not groups:
+            return self.verdicts(steps, self.empty.answer(rows))
+        answers = self.empty.join([answers for _, answers in groups])
+        back = np.argsort(np.concatenate([at for at, _ in groups]))
+        return self.verdicts(
+            steps, answers[back] if isinstance(answers, np.ndarray) else [answers[i] for i in back]
+        )
+
+    def verdicts(self, steps: Steps, answers: Any) -> Verdicts:
+        """What the engine is told of these answers. Until a classifier has one, the rule answers for it."""
+        if self.empty.publishes != "prediction":
+            nothing = np.full(len(steps.slot), NO_CLASS), np.full(len(steps.slot), np.nan)
+            return Verdicts(*nothing, answers=plain(answers))
+        prediction = likeliest(answers)
+        silent = prediction == NO_CLASS
+        if self.has_rule:
+            prediction[silent] = steps.baseline[silent]
+        return Verdicts(prediction, np.where(silent, np.nan, widen(answers, 2)[:, 1]))
+
+
+def plain(answers: Array | list[Any]) -> list[Any]:
+    """Answers as JSON values: null for NaN, and the largest float for infinity."""
+    if not isinstance(answers, np.ndarray):
+        return answers
+    if answers.dtype.kind == "f" and not np.isfinite(answers).all():
+        answers = np.where(np.isnan(answers), None, np.nan_to_num(answers))  # type: ignore[call-overload]
+    return list(answers.tolist())

@@ -1,0 +1,75 @@
+"""The stored form of a model: MessagePack with a version, holding only numbers, text and arrays."""
+
+import os
+from pathlib import Path
+from typing import Any, TypeVar, get_origin
+from uuid import uuid4
+
+import msgspec
+import numpy as np
+
+from redraft.errors import RedraftError
+from redraft.features.rows import CELL
+
+T = TypeVar("T")
+MAGIC = b"redraft model 1\n"
+_DTYPES: dict[str, np.dtype[Any]] = {dtype.str: dtype for dtype in (CELL, *map(np.dtype, "?bBhHiIlLqQfd"))}
+
+
+def encode(value: Any) -> bytes:
+    return MAGIC + msgspec.msgpack.encode(value, enc_hook=_flatten)
+
+
+def decode(data: bytes, shape: type[T]) -> T:
+    if not data.startswith(MAGIC):
+        if data.startswith(MAGIC[:-2]):
+            raise RedraftError(
+                "This model was saved in another format. Open it with the version that saved it."
+            )
+        raise RedraftError("This is not a saved Redraft model.")
+    return unpack(memoryview(data)[len(MAGIC) :], shape)
+
+
+def unpack(data: Any, shape: type[T]) -> T:
+    try:
+        return msgspec.msgpack.decode(data, type=shape, dec_hook=_restore)
+    except (msgspec.DecodeError, RecursionError, UnicodeError) as error:
+        raise damaged(str(error)) from None
+
+
+def damaged(cause: str) -> RedraftError:
+    return RedraftError(f"The saved model is damaged: {cause.rstrip('.')}.")
+
+
+def write(path: Path, data: bytes) -> None:
+    """Replace `path` in one step, so that a failure leaves the old file."""
+    draft = path.parent / f".{uuid4().hex}.tmp"
+    try:
+        with draft.open("xb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    except OSError as error:
+        draft.unlink(missing_ok=True)
+        raise RedraftError(f"Cannot write {path}: {error.strerror}.") from None
+
+
+def _flatten(value: Any) -> Any:
+    if isinstance(value, np.ndarray) and value.dtype.str in _DTYPES:
+        return value.dtype.str, value.shape, value.tobytes()
+    if isinstance(value, np.generic):
+        return value.item()
+    if hasattr(value, "to_bytes"):
+        return value.to_bytes()
+    raise RedraftError(f"A model that holds a {type(value).__name__} cannot be saved.")
+
+
+def _restore(shape: Any, value: Any) -> Any:
+    shape = get_origin(shape) or shape
+    if shape is not np.ndarray:
+        return shape.from_bytes(msgspec.convert(value, bytes))
+    dtype, sizes, data = msgspec.convert(value, tuple[str, list[int], bytes])
+    if dtype not in _DTYPES:
+        raise ValueError("an array has an unknown type")
+    return np.frombuffer(data, _DTYPES[dtype]).reshape(sizes).copy()

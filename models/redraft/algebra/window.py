@@ -1,0 +1,104 @@
+"""A model of only the latest records, with no subtraction.
+
+Records are summarised in panes, and the panes queue on two stacks. Dropping the oldest pane takes a constant
+number of merges on average, and a value that has left the window leaves no rounding error behind.
+"""
+
+from typing import Any, Generic, TypeVar
+
+import msgspec
+import numpy as np
+
+from redraft.algebra import storage
+from redraft.algebra.batch import Batch, as_record, as_rows
+from redraft.algebra.monoid import Monoid
+from redraft.errors import RedraftError
+from redraft.features.records import from_records
+
+M = TypeVar("M", bound=Monoid)
+
+
+class _Panes(msgspec.Struct):
+    covered: int  # records in the window
+    model: Monoid  # of all of them
+    older: list[Monoid]  # each is a pane merged with the later panes of this stack; the oldest is last
+    newer: list[Monoid]  # full panes, the oldest first
+    newer_merged: Monoid
+    filling: Monoid
+
+
+class Window(Generic[M]):
+    """`model` covers the last `size` records. With fewer `panes` than that, a whole pane leaves at once."""
+
+    def __init__(self, empty: M, size: int, panes: int | None = None) -> None:
+        if size < 1 or (panes is not None and panes < 1):
+            raise RedraftError("A window needs at least one record and one pane.")
+        self.size, self._pane = size, -(-size // (panes or size))
+        self._panes = _Panes(0, empty.empty(), [], [], empty.empty(), empty.empty())
+
+    @property
+    def model(self) -> M:
+        return self._panes.model  # type: ignore[return-value]
+
+    def learn_one(self, x: Any, y: Any = None) -> None:
+        self.learn_many(from_records([as_record(x)]), None if y is None else [y])
+
+    def learn_many(self, X: Any, y: Any = None) -> None:
+        batch = self.model.batch(as_rows(X), y, self.model.records).learned()
+        self.run(batch, answering=False)
+        self.model.records += batch.size
+
+    def run(self, batch: Batch, answering: bool = True) -> Any:
+        """As `Monoid.run`."""
+        panes, answers, first = self._panes, [], 0
+        learned = np.flatnonzero(batch.learn)
+        while first < batch.size:
+            room = min(self._pane - panes.covered % self._pane, self.size + 1 - panes.covered)
+            end = int(learned[room - 1]) + 1 if room <= len(learned) else batch.size
+            part, first, learned = batch.cut(first, end), end, learned[room:]
+            lesson = part.learned()
+            answers.append(panes.model.run(part) if answering else panes.model.learn(lesson))
+            if lesson.size:
+                panes.filling.learn(lesson)
+                panes.covered += lesson.size
+                self._advance()
+        if answering:
+            return panes.model.join(answers) if answers else panes.model.answer(batch.rows)
+        return None
+
+    def _advance(self) -> None:
+        panes = self._panes
+        if panes.covered % self._pane == 0:
+            panes.newer.append(panes.filling)
+            panes.newer_merged.merge(panes.filling)
+            panes.filling = panes.filling.empty()
+        if panes.covered <= self.size:
+            return
+        if not panes.older:
+            for pane in reversed(panes.newer):
+                if panes.older:
+                    pane.merge(panes.older[-1])
+                panes.older.append(pane)
+            panes.newer, panes.newer_merged = [], panes.filling.empty()
+        panes.older.pop()
+        panes.covered -= self._pane
+        model = panes.older[-1].copy() if panes.older else panes.filling.empty()
+        model.merge(panes.newer_merged)
+        model.merge(panes.filling)
+        model.records, model.classes = panes.model.records, panes.model.classes
+        panes.model = model
+
+    def to_bytes(self) -> bytes:
+        return storage.encode(self._panes)
+
+    def restore(self, data: bytes) -> None:
+        """Go on from what `to_bytes` returned for a window of the same model, size and panes."""
+        panes = storage.decode(data, _Panes)
+        models = [panes.model, panes.newer_merged, panes.filling, *panes.older, *panes.newer]
+        if (
+            not 0 <= panes.covered <= self.size
+            or panes.covered // self._pane != len(panes.older) + len(panes.newer)
+            or any((model.kind, model.options) != (self.model.kind, self.model.options) for model in models)
+        ):
+            raise storage.damaged("its panes do not fit this window")
+        self._panes = panes
