@@ -11,7 +11,10 @@ import pyarrow.compute as pc
 
 # In a column of text, "NA" may be Namibia and "none" an answer.
 NO_TEXT = r"^(|NULL|null|N/A|n/a|#N/A|NaN|\\N|<NA>)$"
-NO_VALUE = r"(?i)^(|n/?a|n\.a\.|[+-]?(nan|inf|infinity)|nat|null|none|nil|missing|<na>|\\n|[-–—?.]|--|#[a-z/0]+[!?]|#n/a)$"
+NO_VALUE = (
+    r"(?i)^(|n/?a|n\.a\.|<na>|[+-]?(nan|inf|infinity)|nat|null|none|nil|missing|\\n|[-–—?.]|--"
+    r"|#n/a|#[a-z/0]+[!?])$"  # a spreadsheet's errors
+)
 _BOOLEAN = r"(?i)^(true|false)$"
 _CODE = r"^(0\d+|\d{16,})$"  # a number would lose the zero, or the last digits
 _GROUPING = " \u00a0\u202f'’"

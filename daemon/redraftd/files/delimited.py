@@ -136,7 +136,7 @@ class DelimitedBatch(Batch):
             table = pyarrow.csv.read_csv(
                 pa.py_buffer(data),
                 pyarrow.csv.ReadOptions(use_threads=False, block_size=len(data) + 1, column_names=numbers),
-                pyarrow.csv.ParseOptions(self.file.layout.separator, newlines_in_values=True),
+                pyarrow.csv.ParseOptions(delimiter=self.file.layout.separator, newlines_in_values=True),
                 pyarrow.csv.ConvertOptions(
                     check_utf8=False,
                     column_types=dict.fromkeys(numbers, pa.string()),

@@ -1,0 +1,198 @@
+import csv
+import gzip
+import io
+import json
+import pickle
+import random
+from datetime import date
+from decimal import Decimal
+
+import pyarrow as pa
+import pyarrow.parquet
+import pytest
+
+from redraft.errors import RedraftError
+from redraftd.files import Reading, open_file, text
+from redraftd.files.labels import LabelColumn
+
+PLAIN = "zip,amount,ok,country\n01234,1250.5,true,DE\n90210,-3,false,NA\n10115,,true,\n"
+RECORDS = [
+    {"zip": "01234", "amount": 1250.5, "ok": True, "country": "DE"},
+    {"zip": "90210", "amount": -3, "ok": False, "country": "NA"},
+    {"zip": "10115", "ok": True},
+]
+SEMICOLONS = PLAIN.replace(",", ";")
+SAVED = {
+    "plain": PLAIN,
+    "byte-order mark": "\ufeff" + PLAIN,
+    "windows": PLAIN.replace("\n", "\r\n"),
+    "old mac": PLAIN.replace("\n", "\r"),
+    "no last newline": PLAIN.rstrip(),
+    "tabs": PLAIN.replace(",", "\t"),
+    "pipes": PLAIN.replace(",", "|"),
+    "semicolons": SEMICOLONS,
+    "decimal comma": SEMICOLONS.replace("1250.5", "1250,5"),
+    "grouped with points": SEMICOLONS.replace("1250.5", "1.250,50"),
+    "grouped with spaces": SEMICOLONS.replace("1250.5", "1\u00a0250,5"),
+    "grouped with commas": PLAIN.replace("1250.5", '"1,250.5"'),
+    "separator line": "sep=;\n" + SEMICOLONS,
+    "title": "Payments, May\n\n" + PLAIN,
+    "padded title": "Payments;;;\nBy;finance;;\n;;;\n" + SEMICOLONS,
+    "blank rows": PLAIN.replace("\n", "\n\n,,,\n  \n"),
+    "rows of separators": PLAIN.replace("\n", "\n,,,\n"),
+    "comments": "# exported\n" + PLAIN + "# 3 rows\n",
+    "padded cells": PLAIN.replace(",", " ,  ").replace("DE", '"DE"'),
+    "trailing separator": PLAIN.replace("\n", ",\n"),
+    "header again": PLAIN + PLAIN.splitlines()[0],
+    "index column": "".join(f"{n or ''},{line}\n" for n, line in enumerate(PLAIN.splitlines())),
+    "spreadsheet Booleans": PLAIN.replace("true", "TRUE").replace("false", "False"),
+    "brackets": PLAIN.replace("-3", "(3)"),
+    "minus sign": PLAIN.replace("-3", "−3"),
+    **{word: PLAIN.replace(",,true", f",{word},true") for word in "NA n/a NaN null ? - #DIV/0! inf".split()},
+}
+
+
+def read(source):
+    return [rows.record(n) for batch in source.batches() for rows in [batch.rows()] for n in range(rows.size)]
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(content, name="data.csv", **reading):
+        (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+        return open_file(tmp_path / name, Reading(**reading))
+
+    return save
+
+
+@pytest.fixture
+def small_blocks(monkeypatch):
+    monkeypatch.setattr(text, "HEAD", 400)
+    monkeypatch.setattr(text, "BLOCK", 97)
+
+
+@pytest.mark.parametrize("way", SAVED)
+def test_every_way_of_saving_gives_the_same_records(saved, way):
+    assert read(saved(SAVED[way])) == RECORDS
+
+
+def test_other_containers(saved, tmp_path):
+    lines = "\n\n".join(map(json.dumps, RECORDS))
+    assert read(saved(gzip.compress(PLAIN.encode()), "data.csv.gz")) == RECORDS
+    assert read(saved(PLAIN.encode("utf-16"), encoding="utf-16")) == RECORDS
+    assert read(saved("\ufeff" + lines, "data.jsonl")) == RECORDS
+    assert read(saved("\n".join(json.dumps({"id": 1, "features": r}) for r in RECORDS), "a.jsonl")) == RECORDS
+    pyarrow.parquet.write_table(pa.Table.from_pylist(RECORDS), tmp_path / "data.parquet")
+    assert read(open_file(tmp_path / "data.parquet")) == RECORDS
+
+
+def test_parquet_types(tmp_path):
+    record = {"card": {"country": "DE"}, "price": Decimal("1.50"), "day": date(2024, 5, 1), "none": None}
+    pyarrow.parquet.write_table(pa.Table.from_pylist([record]), tmp_path / "data.parquet")
+    expected = {"card.country": "DE", "price": 1.5, "day": "2024-05-01"}
+    assert read(open_file(tmp_path / "data.parquet")) == [expected]
+
+
+@pytest.mark.parametrize(
+    ("content", "name", "message"),
+    [
+        ("a;b\n1;2\n1.234;3\n", "a.csv", r'line 3: "1.234" in column "a".*--decimal'),
+        ('a,b\n"1,234",3\n', "a.csv", r'line 2: "1,234".*--decimal'),
+        ("a,b\n1,2\n\n1,2,3\n4,5\n", "a.csv", "line 4: the row has 3 cells and the header 2"),
+        ('a,b\n1,2\n3,"x\n4,5\n', "a.csv", "line 3: a quote is left open"),
+        ("a,a\n1,2\n", "a.csv", 'names "a" 2 times'),
+        ("1,2\n3,4\n", "a.csv", "holds only numbers"),
+        ("", "a.csv", "it is empty"),
+        ("a,b\né,1\n".encode("cp1252"), "a.csv", "--encoding"),
+        ("a,b\n", "a.csv.gz", "Cannot read"),
+        ("a,b\n", "a.parquet", "as Parquet"),
+        ("a,b\n", "a.xlsx", "Save the sheet as CSV"),
+        ('[{"a": 1}]', "a.json", "one object on each line"),
+        ('{"a": 1}\n\n{"a": \n', "a.jsonl", "line 3"),
+    ],
+)
+def test_a_doubtful_file_is_refused_with_the_cause(saved, content, name, message):
+    with pytest.raises(RedraftError, match=message):
+        read(saved(content, name))
+
+
+def test_the_decimal_mark_comes_from_an_option_or_from_other_columns(saved):
+    assert read(saved("a;b\n1.234;1\n", decimal=","))[0]["a"] == 1234
+    assert read(saved("a;b\n1.234;1\n", decimal="."))[0]["a"] == 1.234
+    assert read(saved("a;b\n1.234;0,5\n"))[0]["a"] == 1234
+
+
+def test_codes_stay_text(saved):
+    source = saved("card,doors,plan\n4111111111111111123,2,7\n1,5more,8\n2,5more,9\n", text=("plan",))
+    assert read(source)[0] == {"card": "4111111111111111123", "doors": "2", "plan": "7"}
+
+
+@pytest.mark.usefixtures("small_blocks")
+def test_a_type_that_changes_far_down(saved):
+    source = saved("n,late\n" + "1,\n" * 300 + "2.5,true\nunknown,x\n7,8\n")
+    assert read(source)[-3:] == [{"n": 2.5, "late": True}, {"n": "unknown", "late": "x"}, {"n": 7, "late": 8}]
+    assert list(source.notes) == ["n"]
+    assert 'line 303 has "unknown"' in source.notes["n"]
+
+
+@pytest.mark.usefixtures("small_blocks")
+@pytest.mark.parametrize("seed", range(5))
+def test_quoting_across_blocks(saved, seed):
+    rng = random.Random(seed)
+    records = [
+        {"n": n, "note": "a" + "".join(rng.choices('x ,"\né', k=rng.randrange(30))) + "z"} for n in range(60)
+    ]
+    written = io.StringIO()
+    writer = csv.DictWriter(written, ["n", "note"])
+    writer.writeheader()
+    writer.writerows(records)
+    source = saved(written.getvalue() + '60,5" pipe\n61,"a\nb"\n')
+    expected = [*records, {"n": 60, "note": '5" pipe'}, {"n": 61, "note": "a\nb"}]
+    assert [record for part in source.parts(3) for record in read(part)] == expected
+
+
+@pytest.mark.usefixtures("small_blocks")
+@pytest.mark.parametrize("name", ["a.csv", "a.jsonl", "a.parquet"])
+def test_parts_add_up_to_the_whole(saved, name):
+    records = [{"n": n, "word": f"é{n}"} for n in range(300)]
+    parquet = io.BytesIO()
+    pyarrow.parquet.write_table(pa.Table.from_pylist(records), parquet, row_group_size=70)
+    content = {
+        "a.csv": "Title\nn,word\n" + "".join(f"{r['n']},{r['word']}\r\n" for r in records),
+        "a.jsonl": "\n".join(map(json.dumps, records)),
+        "a.parquet": parquet.getvalue(),
+    }
+    parts = pickle.loads(pickle.dumps(saved(content[name], name).parts(4)))
+    assert len(parts) == 4
+    assert [record for part in parts for record in read(part)] == records
+    *_, last = parts[-1].batches()
+    assert last.done == 1
+    assert last.place(last.size - 1) == {"a.csv": "line 302", "a.jsonl": "line 300"}.get(name, "row 300")
+
+
+@pytest.mark.parametrize(
+    ("cells", "positive", "expected"),
+    [
+        ("Yes|no| Y |NA|", None, [True, False, True, None, None]),
+        ("1.0|0.0|1", None, [True, False, True]),
+        ("1|-1", None, [True, False]),
+        ("Fraud|ok|?", "fraud", [True, False, None]),
+        ("2|4.0", "4", [False, True]),
+        ("0|1|2|2|3", None, [0, 1, 2, 2, 3]),
+        ("t|a|b|none", None, ["t", "a", "b", "none"]),
+    ],
+)
+def test_labels(saved, cells, positive, expected):
+    source = saved("x,Label\n" + "".join(f"1,{cell}\n" for cell in cells.split("|")))
+    labels = LabelColumn(source, "label", positive).read(source.head())
+    assert [(type(label), label) for label in labels] == [(type(label), label) for label in expected]
+
+
+def test_misspelt_names_get_the_nearest(saved):
+    source = saved("x,outcome\n1,fraud\n2,ok\n")
+    with pytest.raises(RedraftError, match='Did you mean "outcome"'):
+        LabelColumn(source, "outcom")
+    labels = LabelColumn(source, "outcome", "fruad")
+    labels.read(source.head())
+    with pytest.raises(RedraftError, match='Did you mean "fraud"'):
+        labels.check_positive()
