@@ -1,0 +1,160 @@
+"""Kernels that read the text of a value, wherever it is kept, without copying it."""
+
+from typing import Any
+
+import numpy as np
+
+from redraft.compiled import Array, leaf
+
+# Where a register's value is: text is `chars[start:end]` of the rows or of the program.
+MISSING, NUMERIC, IN_ROWS, IN_PROGRAM = range(4)
+AS_IS, LOWER, UPPER = range(3)
+
+Register = Any
+Chars = tuple[Array, Array]  # the rows' and the program's
+
+_POWERS = np.array([float(10**power) for power in range(309)])
+_TRUE, _FALSE = np.frombuffer(b"true", np.uint8), np.frombuffer(b"false", np.uint8)
+_PERCENT, _UNDERSCORE, _BACKSLASH, _PLUS, _MINUS, _POINT, _ZERO, _E = b"%_\\+-.0e"
+
+
+def _cases() -> Array:
+    """Each code point of one or two bytes in each case, where that keeps its length."""
+    cases = np.tile(np.arange(0x800, dtype=np.int32), (3, 1))
+    for point in range(0x800):
+        for case, other in (LOWER, chr(point).lower()), (UPPER, chr(point).upper()):
+            if len(other) == 1 and len(other.encode()) == len(chr(point).encode()):
+                cases[case, point] = ord(other)
+    return cases
+
+
+_CASES = _cases()
+
+
+@leaf
+def number_in(chars: Array, at: int, end: int) -> float:
+    """The number that the text spells, or NaN. `true` and `false`, in any case, spell 1 and 0."""
+    if at == end:
+        return np.nan
+    if chars[at] > _ZERO + 9:
+        return 1.0 if _spells(chars, at, end, _TRUE) else 0.0 if _spells(chars, at, end, _FALSE) else np.nan
+    sign, first = _sign(chars, at, end)
+    digits, at = _digits(chars, first, end, 0.0)
+    count, power = at - first, 0.0
+    if at < end and chars[at] == _POINT:
+        first = at + 1
+        digits, at = _digits(chars, first, end, digits)
+        count, power = count + at - first, float(first - at)
+    if at < end and chars[at] | 32 == _E:
+        direction, first = _sign(chars, at + 1, end)
+        exponent, at = _digits(chars, first, end, 0.0)
+        count, power = count * (at > first), power + direction * exponent
+    if at < end or count == 0 or abs(power) >= len(_POWERS):
+        return np.nan
+    scale = _POWERS[int(abs(power))]
+    number = digits / scale if power < 0 else digits * scale
+    return sign * number if np.isfinite(number) else np.nan
+
+
+@leaf
+def _spells(chars: Array, at: int, end: int, word: Array) -> bool:
+    matched = 0
+    while end - at == len(word) > matched and chars[at + matched] | 32 == word[matched]:
+        matched += 1
+    return matched == len(word)
+
+
+@leaf
+def _sign(chars: Array, at: int, end: int) -> tuple[float, int]:
+    if at < end and chars[at] == _MINUS:
+        return -1.0, at + 1
+    return 1.0, at + (at < end and chars[at] == _PLUS)
+
+
+@leaf
+def _digits(chars: Array, at: int, end: int, number: float) -> tuple[float, int]:
+    while at < end and _ZERO <= chars[at] <= _ZERO + 9:
+        number, at = 10 * number + (chars[at] - _ZERO), at + 1
+    return number, at
+
+
+@leaf
+def size(value: Register) -> int:
+    """The bytes in a value's text, or -1 if it has none. A whole number's text is its digits."""
+    if value.source >= IN_ROWS:
+        return int(value.end - value.start)
+    if not abs(value.number) <= 2.0**53 or value.number != np.floor(value.number):
+        return -1
+    digits = 1
+    while abs(value.number) >= _POWERS[digits]:
+        digits += 1
+    return int(digits + (value.number < 0))
+
+
+@leaf
+def byte(chars: Chars, value: Register, at: int) -> int:
+    if value.source == NUMERIC:
+        if at == 0 and value.number < 0:
+            return _MINUS
+        return _ZERO + int(abs(value.number)) // int(_POWERS[size(value) - 1 - at]) % 10
+    text = chars[value.source - IN_ROWS]
+    at += value.start
+    found = int(text[at])
+    if value.case == AS_IS or found >= 0xE0:
+        return found
+    if found < 0x80:
+        return int(_CASES[value.case, found])
+    first = at - (found < 0xC0)
+    if first < value.start or first + 1 >= value.end or text[first] < 0xC0 or text[first] >= 0xE0:
+        return found
+    point = int(_CASES[value.case, (text[first] & 0x1F) << 6 | text[first + 1] & 0x3F])
+    return 0xC0 | point >> 6 if at == first else 0x80 | point & 0x3F
+
+
+@leaf
+def length(chars: Chars, value: Register) -> float:
+    """The number of characters."""
+    count, end = 0, size(value)
+    for at in range(end):
+        count += byte(chars, value, at) & 0xC0 != 0x80
+    return count if end >= 0 else np.nan
+
+
+@leaf
+def order(chars: Chars, a: Register, b: Register) -> int:
+    """Negative, zero or positive as text `a` comes before `b`, equals it or comes after."""
+    for at in range(min(size(a), size(b))):
+        difference = byte(chars, a, at) - byte(chars, b, at)
+        if difference:
+            return difference
+    return size(a) - size(b)
+
+
+@leaf
+def like(chars: Chars, value: Register, pattern: Register) -> bool:
+    """On a mismatch, the last % takes one more byte. Earlier ones never need to."""
+    at = place = 0
+    end, last = size(value), size(pattern)
+    retry_at = retry_place = -1
+    while at < end:
+        wanted = byte(chars, pattern, place) if place < last else -1
+        escaped = wanted == _BACKSLASH
+        if wanted == _PERCENT:
+            place += 1
+            if place == last:
+                return True
+            retry_at, retry_place = at, place
+        elif wanted == _UNDERSCORE:
+            at, place = at + 1, place + 1
+            while at < end and byte(chars, value, at) & 0xC0 == 0x80:
+                at += 1
+        elif byte(chars, value, at) == (byte(chars, pattern, place + 1) if escaped else wanted):
+            at, place = at + 1, place + 1 + escaped
+        elif retry_at < 0:
+            return False
+        else:
+            retry_at += 1
+            at, place = retry_at, retry_place
+    while place < last and byte(chars, pattern, place) == _PERCENT:
+        place += 1
+    return place == last
