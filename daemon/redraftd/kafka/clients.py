@@ -1,4 +1,4 @@
-"""kafka-python clients for the commands. Each is a context manager that turns failures into one clear line."""
+"""kafka-python clients for the commands. Each is a context manager that turns a failure into one line."""
 
 import logging
 from collections.abc import Iterator
@@ -12,6 +12,7 @@ from redraftd.config import Config
 from redraftd.kafka.security import connection
 
 CONNECT_MS = 5000
+ACL_ADVICE = "`redraft topics` lists the topics and ACLs needed."
 
 
 class Unreachable(RedraftError):
@@ -69,7 +70,8 @@ def _client(kind: Any, config: Config, **options: Any) -> Iterator[Any]:
         if isinstance(cause, errors.SaslAuthenticationFailedError | errors.UnsupportedSaslMechanismError):
             raise RedraftError(f"Kafka at {where} refused the login: {cause}. Check kafka.sasl.") from None
         raise Unreachable(
-            f"Cannot reach Kafka at {where} ({cause}). Check kafka.bootstrap_servers, kafka.tls and kafka.sasl."
+            f"Cannot reach Kafka at {where} ({cause}). "
+            "Check kafka.bootstrap_servers, kafka.tls and kafka.sasl."
         ) from None
     finally:
         log.removeHandler(failure)
@@ -77,6 +79,6 @@ def _client(kind: Any, config: Config, **options: Any) -> Iterator[Any]:
         with closing(client):
             yield client
     except errors.AuthorizationError as error:
-        raise RedraftError(f"Kafka refused: {error}. `redraft topics` lists the ACLs needed.") from None
+        raise RedraftError(f"Kafka refused: {error}. {ACL_ADVICE}") from None
     except errors.KafkaError as error:
         raise (Unreachable if error.retriable else RedraftError)(f"Kafka at {where}: {error}") from None

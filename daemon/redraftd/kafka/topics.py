@@ -9,8 +9,10 @@ from kafka.admin import ConfigResource, ConfigResourceType
 from redraft.errors import RedraftError
 from redraftd.config import Config
 from redraftd.kafka import clients
+from redraftd.kafka.clients import ACL_ADVICE
 
 DEFAULT_TASKS = 4
+MIN_MESSAGE_BYTES = 16_384
 HOUR_MS = 3_600_000
 _FOR_EVER = {"retention.ms": "-1", "retention.bytes": "-1"}
 # Compaction skips the segment that is being written, so segments must be small and short-lived.
@@ -23,11 +25,13 @@ _COMPACT = {
 SOURCES = ("instances", "labels", "control", "inbox")
 SINKS = ("predictions", "outcomes", "mistakes", "rules", "dead-letters")
 ROLES = (*SOURCES, *SINKS, "state")
+WRITTEN = (*SINKS, "inbox", "state")
 SETTINGS: dict[str, dict[str, str]] = {role: {} for role in ROLES} | {
     "control": _FOR_EVER,
     "rules": _FOR_EVER,
     "mistakes": _COMPACT,
-    "state": _COMPACT,
+    "state": _COMPACT | {"delete.retention.ms": str(HOUR_MS)},
+    "inbox": {"cleanup.policy": "delete", "retention.ms": str(7 * 24 * HOUR_MS)},
 }
 
 
@@ -37,10 +41,11 @@ class Layout:
 
     names: dict[str, str]
     partitions: dict[str, int]
+    tasks: int
+    message_bytes: dict[str, int]  # by name, for the topics that the daemon writes
 
-    @property
-    def tasks(self) -> int:
-        return self.partitions["state"]
+    def role_of(self, topic: str) -> str:
+        return next(role for role, name in self.names.items() if name == topic)
 
 
 def topic_names(config: Config) -> dict[str, str]:
@@ -53,6 +58,11 @@ def topic_names(config: Config) -> dict[str, str]:
         roles = " and ".join(role for role in ROLES if names[role] == name)
         raise RedraftError(f'topics: {roles} are both "{name}". Each needs a topic of its own.')
     return names
+
+
+def transactional_id(config: Config, task: int | str) -> str:
+    """No name holds a colon, so one deployment's ids are never a prefix of another's."""
+    return f"{config.name}:{task}"
 
 
 def default_tasks(partitions: int | None) -> int:
@@ -74,9 +84,12 @@ def ensure_topics(config: Config, roles: tuple[str, ...] = ROLES) -> Layout:
             tasks = found.get("state") or config.topics.tasks or default_tasks(found.get("instances"))
             _create(admin, config, {role: names[role] for role in missing}, tasks)
             found = _partitions(admin, names)
-        layout = Layout(names, found)
-        if "state" in roles:
-            _check(admin, config, layout)
+        if "state" not in roles:
+            return Layout(names, found, found.get("state", 0), {})
+        settings = _settings(admin, [names[role] for role in WRITTEN])
+    limits = {topic: int(values["max.message.bytes"]) for topic, values in settings.items()}
+    layout = Layout(names, found, found["state"], limits)
+    _check(layout, {topic: values["cleanup.policy"] for topic, values in settings.items()})
     return layout
 
 
@@ -86,9 +99,8 @@ def _partitions(admin: KafkaAdminClient, names: dict[str, str]) -> dict[str, int
 
 
 def _create(admin: KafkaAdminClient, config: Config, missing: dict[str, str], tasks: int) -> None:
-    advice = "`redraft topics` lists the topics and ACLs needed."
     if not config.topics.create:
-        raise RedraftError(f"Missing or hidden by ACLs: {', '.join(missing.values())}. {advice}")
+        raise RedraftError(f"Missing or hidden by ACLs: {', '.join(missing.values())}. {ACL_ADVICE}")
     replicas = config.topics.replicas or min(3, len(admin.describe_cluster()["brokers"]))
     wanted = {
         name: {"num_partitions": tasks, "replication_factor": replicas, "configs": SETTINGS[role]}
@@ -98,25 +110,29 @@ def _create(admin: KafkaAdminClient, config: Config, missing: dict[str, str], ta
     fine = (errors.NoError.errno, errors.TopicAlreadyExistsError.errno)  # another worker may be starting too
     if failed := [result for result in results if result["error_code"] not in fine]:
         which = ", ".join(sorted(result["name"] for result in failed))
-        raise RedraftError(f"Cannot create {which}: {failed[0]['error_message'].rstrip('.')}. {advice}")
+        raise RedraftError(f"Cannot create {which}: {failed[0]['error_message'].rstrip('.')}. {ACL_ADVICE}")
     admin.wait_for_topics(wanted, timeout_ms=60_000)
 
 
-def _check(admin: KafkaAdminClient, config: Config, layout: Layout) -> None:
+def _settings(admin: KafkaAdminClient, topics: list[str]) -> dict[str, dict[str, str]]:
+    keys = {"cleanup.policy": None, "max.message.bytes": None}
+    resources = [ConfigResource(ConfigResourceType.TOPIC, topic, keys) for topic in topics]
+    found = admin.describe_configs(resources, config_filter="all").get("topic", {})
+    if hidden := [topic for topic in topics if not found.get(topic)]:
+        raise RedraftError(f"Cannot read the settings of {', '.join(hidden)}. {ACL_ADVICE}")
+    return {topic: {key: entry["value"] for key, entry in found[topic].items()} for topic in topics}
+
+
+def _check(layout: Layout, policies: dict[str, str]) -> None:
     state, inbox = layout.names["state"], layout.names["inbox"]
-    if config.topics.tasks not in (None, layout.tasks):
+    if policies[state] != "compact":
         raise RedraftError(
-            f"topics.tasks is {config.topics.tasks}, but {state} has {layout.tasks} partitions, one for each "
-            "task. The number of tasks is fixed for good: remove the setting."
+            f"{state} has cleanup.policy={policies[state]}, so Kafka would delete the models. Set it to compact."
         )
-    if layout.partitions["inbox"] < layout.tasks:
-        raise RedraftError(
-            f"{inbox} has {layout.partitions['inbox']} partitions and {state} has {layout.tasks}. "
-            "Each needs one for every task."
-        )
-    resource = ConfigResource(ConfigResourceType.TOPIC, state, {"cleanup.policy": None})
-    settings = admin.describe_configs([resource], config_filter="all")["topic"][state]
-    if (policy := settings["cleanup.policy"]["value"]) != "compact":
-        raise RedraftError(
-            f"{state} has cleanup.policy={policy}, so Kafka would delete the models. Set it to compact."
-        )
+    if "compact" in policies[inbox]:
+        raise RedraftError(f"{inbox} is compacted, so Kafka would drop records. Set cleanup.policy=delete.")
+    for topic, limit in layout.message_bytes.items():
+        if limit < MIN_MESSAGE_BYTES:
+            raise RedraftError(
+                f"{topic} has max.message.bytes={limit}. It needs at least {MIN_MESSAGE_BYTES}."
+            )

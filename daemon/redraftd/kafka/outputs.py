@@ -1,0 +1,80 @@
+"""Places a task's outputs and forwards in partitions."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from itertools import repeat
+
+from aiokafka import TopicPartition
+
+from redraftd import logs
+from redraftd.engine.messages import Commit, Headers, Outgoing
+from redraftd.engine.routing import partition_of
+from redraftd.kafka.batches import BATCH_OVERHEAD, size_of, sizes_of
+from redraftd.kafka.topics import Layout
+from redraftd.kafka.writer import Writes
+
+FIELD_BYTES = 1024  # what is kept of the key and of each header of a dead letter that must be cut
+
+
+def place(commit: Commit, task: int, layout: Layout, partitions: Callable[[str], int]) -> Writes:
+    """A message that its topic would refuse becomes a dead letter, cut short, so that it stops nothing."""
+    dead = Outgoing()
+    writes: Writes = {}
+    inbox = layout.names["inbox"]
+    for home, values in commit.forwards.items():
+        forwards = Outgoing([b""] * len(values), list(values))
+        writes[TopicPartition(inbox, home)] = _fitting(forwards, inbox, layout, dead)
+    for sink, messages in commit.outputs.items():
+        topic = layout.names[sink]
+        if sink == "dead-letters":
+            for message in zip(messages.keys, messages.values, messages.headers or repeat([]), strict=False):
+                _bury(dead, layout, *message)
+        elif messages.values:
+            messages, count = _fitting(messages, topic, layout, dead), partitions(topic)
+            if layout.tasks % count == 0:  # then murmur2 puts all of a task's tenants in one partition
+                writes[TopicPartition(topic, task % count)] = messages
+            else:
+                writes |= _by_key(messages, topic, count)
+    if dead.values:
+        writes |= _by_key(dead, layout.names["dead-letters"], partitions(layout.names["dead-letters"]))
+    return writes
+
+
+def _by_key(messages: Outgoing, topic: str, count: int) -> Writes:
+    homes = {key: partition_of(key or b"", count) for key in set(messages.keys)}
+    rows = defaultdict(list)
+    for row, key in enumerate(messages.keys):
+        rows[homes[key]].append(row)
+    return {TopicPartition(topic, number): _take(messages, chosen) for number, chosen in rows.items()}
+
+
+def _take(messages: Outgoing, rows: list[int]) -> Outgoing:
+    headers = [messages.headers[row] for row in rows] if messages.headers else []
+    return Outgoing([messages.keys[row] for row in rows], [messages.values[row] for row in rows], headers)
+
+
+def _fitting(messages: Outgoing, topic: str, layout: Layout, dead: Outgoing) -> Outgoing:
+    room = layout.message_bytes[topic] - BATCH_OVERHEAD
+    sizes = sizes_of(messages)
+    if max(sizes, default=0) <= room:
+        return messages
+    for key, value, size in zip(messages.keys, messages.values, sizes, strict=True):
+        if size > room:
+            problem = f"A message of {size} bytes is over the max.message.bytes of {topic}."
+            logs.error("message-too-large", f"{problem} It becomes a dead letter.", topic=topic, bytes=size)
+            _bury(dead, layout, key, value, [("reason", b"too-large-to-publish"), ("topic", topic.encode())])
+    return _take(messages, [row for row, size in enumerate(sizes) if size <= room])
+
+
+def _bury(dead: Outgoing, layout: Layout, key: bytes | None, value: bytes | None, headers: Headers) -> None:
+    room = layout.message_bytes[layout.names["dead-letters"]] - BATCH_OVERHEAD
+    if size_of(key, value, headers) > room:
+        whole = ("truncated", b"%d" % len(value or b""))
+        key, headers = (
+            key and key[:FIELD_BYTES],
+            [*((name, text[:FIELD_BYTES]) for name, text in headers), whole],
+        )
+        value = value and value[: max(0, room - size_of(key, None, headers))]
+    dead.keys.append(key)
+    dead.values.append(value)
+    dead.headers.append(headers)

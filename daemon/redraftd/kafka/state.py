@@ -1,0 +1,229 @@
+"""A task's state in its partition of the compacted topic: a snapshot, and a journal of what came after.
+
+Every transaction rewrites the record `head`, which is the authority. All other records are numbered chunks,
+each written once and later tombstoned. The head names the manifest's chunks and the journal's, and the manifest
+names the chunks of each part of the snapshot.
+"""
+
+import asyncio
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import aclosing
+from itertools import chain
+from typing import Any
+
+import cramjam
+import msgspec
+from aiokafka import AIOKafkaClient, TopicPartition
+from msgspec.structs import replace
+
+from redraft.errors import RedraftError
+from redraftd.engine.messages import Outgoing
+from redraftd.engine.task import Task
+from redraftd.kafka import reads
+from redraftd.kafka.reads import Offsets
+from redraftd.kafka.topics import Layout
+from redraftd.kafka.writer import Writer, Writes
+
+VERSION = 1
+HEAD = b"head"
+CHUNK_BYTES = 500_000
+TRANSACTION_BYTES = 8 << 20  # of a snapshot
+LAST, COMPRESSED = 1, 2  # flags in a chunk's first byte
+
+Span = tuple[int, int]  # chunk numbers, from and up to
+
+
+class Versioned(msgspec.Struct):
+    version: int
+
+
+class Head(Versioned):
+    deployment: str
+    tasks: int
+    offsets: list[tuple[str, int, int]] = []  # the next to read, by topic and partition
+    manifest: Span = (0, 0)
+    journal: Span = (0, 0)
+    next: int = 0  # any chunks between the journal's end and this belong to an unfinished snapshot
+
+
+class Part(msgspec.Struct, array_like=True):
+    chunks: Span
+    size: int
+
+
+class StateLog:
+    def __init__(self, writer: Writer, layout: Layout, deployment: str, task: int) -> None:
+        self._writer = writer
+        self._partition = TopicPartition(layout.names["state"], task)
+        self._chunk_bytes = min(CHUNK_BYTES, layout.message_bytes[self._partition.topic] - 1024)
+        self._head = Head(VERSION, deployment, layout.tasks)
+        self._parts: dict[str, Part] = {}
+        self._pending = Outgoing()
+        self._staged = 0
+        self.journal_bytes = 0
+        self.snapshot_bytes = 0
+
+    async def restore(self, task: Task) -> Offsets | None:
+        """Load the task and return its offsets, or None if the partition holds no state."""
+        tail = await Tail.of(self._writer.client, self._partition)
+        if (head := await tail.head()) is None:
+            return None
+        if (head.deployment, head.tasks) != (self._head.deployment, self._head.tasks):
+            raise RedraftError(
+                f'{self._partition.topic} holds the state of "{head.deployment}", with {head.tasks} tasks. '
+                "Each deployment needs a state topic of its own."
+            )
+        recent = await tail.chunks([head.manifest, head.journal])
+        for manifest in _blocks(recent, head.manifest):
+            self._parts = _decode(msgspec.msgpack, manifest, dict[str, Part], self._partition)
+        older = await tail.chunks(part.chunks for part in self._parts.values())
+        for name, part in self._parts.items():
+            task.load(name, *_blocks(older, part.chunks))
+            self.snapshot_bytes += part.size
+            await asyncio.sleep(0)
+        for block in _blocks(recent, head.journal):
+            task.replay(block)
+            self.journal_bytes += len(block)
+            await asyncio.sleep(0)
+        self._head = replace(head, next=head.journal[1])
+        self._discard([(head.journal[1], head.next)])
+        if self._pending.keys:
+            await self._commit({})
+        return {TopicPartition(topic, number): offset for topic, number, offset in head.offsets}
+
+    async def commit(self, writes: Writes, journal: bytes, offsets: Offsets, moved: Offsets) -> None:
+        """One transaction holds the outputs, the change of state and the offsets."""
+        if journal:
+            for chunk in self._split(journal, compress=False):
+                self._add(chunk)
+            self.journal_bytes += len(journal)
+        self._head.journal = (self._head.journal[0], self._head.next)
+        self._head.offsets = [(*partition, offset) for partition, offset in offsets.items()]
+        await self._commit(writes, moved)
+
+    async def snapshot(self, parts: Iterable[tuple[str, bytes | None]]) -> None:
+        """The old snapshot and the journal stand until the last transaction, which tombstones them."""
+        kept = {}
+        for name, data in parts:
+            kept[name] = self._parts[name] if data is None else Part(await self._stage(data), len(data))
+        manifest = await self._stage(msgspec.msgpack.encode(kept))
+        head = self._head
+        self._discard([head.manifest, head.journal])
+        self._discard(part.chunks for name, part in self._parts.items() if kept.get(name) is not part)
+        head.manifest, head.journal = manifest, (head.next, head.next)
+        await self._commit({})
+        self._parts, self.journal_bytes = kept, 0
+        self.snapshot_bytes = sum(part.size for part in kept.values())
+
+    async def _stage(self, data: bytes) -> Span:
+        first = self._head.next
+        for chunk in self._split(data, compress=True):
+            self._add(chunk)
+            self._staged += len(chunk)
+            if self._staged >= TRANSACTION_BYTES:
+                await self._commit({})
+            await asyncio.sleep(0)
+        return first, self._head.next
+
+    def _split(self, data: bytes, compress: bool) -> Iterator[bytes]:
+        for start in range(0, len(data) or 1, self._chunk_bytes):
+            piece: Any = memoryview(data)[start : start + self._chunk_bytes]
+            flags = LAST if start + self._chunk_bytes >= len(data) else 0
+            if compress:
+                flags, piece = flags | COMPRESSED, cramjam.zstd.compress(piece, level=1)
+            yield b"".join([bytes([flags]), piece])
+
+    def _add(self, chunk: bytes) -> None:
+        self._pending.keys.append(b"%d" % self._head.next)
+        self._pending.values.append(chunk)
+        self._head.next += 1
+
+    def _discard(self, spans: Iterable[Span]) -> None:
+        keys = _keys(spans)
+        self._pending.keys += keys
+        self._pending.values += [None] * len(keys)
+
+    async def _commit(self, writes: Writes, offsets: Mapping[TopicPartition, int] = {}) -> None:
+        records, self._pending, self._staged = self._pending, Outgoing(), 0
+        records.keys.append(HEAD)
+        records.values.append(msgspec.json.encode(self._head))
+        await self._writer.commit(writes | {self._partition: records}, offsets)
+
+
+class Tail:
+    """Finds records by reading a partition backwards, in growing windows.
+
+    So a restore stops at the oldest record that it needs, however far behind compaction is.
+    """
+
+    def __init__(self, client: AIOKafkaClient, partition: TopicPartition, start: int, end: int) -> None:
+        self._client, self._partition, self._start, self._end = client, partition, start, end
+
+    @classmethod
+    async def of(cls, client: AIOKafkaClient, partition: TopicPartition, stable: bool = False) -> "Tail":
+        start, end = await reads.starts(client, [partition]), await reads.ends(client, [partition], stable)
+        return cls(client, partition, start[partition], end[partition])
+
+    async def head(self) -> Head | None:
+        if not (data := (await self._find({HEAD})).get(HEAD)):
+            return None
+        if (version := _decode(msgspec.json, data, Versioned, self._partition).version) != VERSION:
+            raise RedraftError(
+                f"{self._partition.topic} is in format {version}, and this Redraft reads format {VERSION}. "
+                "Run the version that wrote it, or a later one."
+            )
+        head: Head = _decode(msgspec.json, data, Head, self._partition)
+        return head
+
+    async def chunks(self, spans: Iterable[Span]) -> dict[bytes, bytes]:
+        """These must be older than any that were asked for before."""
+        spans = list(spans)
+        count = sum(end - start for start, end in spans)
+        found = await self._find(set(_keys(spans))) if count <= self._end - self._start else {}
+        if (missing := count - sum(map(bool, found.values()))) > 0:
+            raise _damaged(self._partition, f"{missing} of its records are gone")
+        return found
+
+    async def _find(self, keys: set[bytes]) -> dict[bytes, bytes]:
+        found: dict[bytes, bytes] = {}
+        end, width, oldest = self._end, 4 + len(keys), self._end
+        while len(found) < len(keys) and end > self._start:
+            start, window = max(self._start, end - width), {}
+            async with aclosing(reads.records(self._client, self._partition, start, end)) as records:
+                async for record in records:
+                    if record.key in keys and record.key not in found:
+                        window[record.key] = record.value
+                        oldest = min(oldest, record.offset)
+            found |= window
+            end, width = start, width * 2
+        if HEAD not in keys:
+            self._end = oldest
+        return found
+
+
+def _keys(spans: Iterable[Span]) -> list[bytes]:
+    return [b"%d" % number for number in chain.from_iterable(range(*span) for span in spans)]
+
+
+def _blocks(chunks: dict[bytes, bytes], span: Span) -> Iterator[bytes]:
+    pieces: list[Any] = []
+    for key in _keys([span]):
+        chunk = memoryview(chunks.pop(key))
+        pieces.append(cramjam.zstd.decompress(chunk[1:]) if chunk[0] & COMPRESSED else chunk[1:])
+        if chunk[0] & LAST:
+            block, pieces = b"".join(pieces), []
+            yield block
+
+
+def _decode(codec: Any, data: bytes, kind: Any, partition: TopicPartition) -> Any:
+    try:
+        return codec.decode(data, type=kind)
+    except msgspec.DecodeError as error:
+        raise _damaged(partition, str(error)) from None
+
+
+def _damaged(partition: TopicPartition, why: str) -> RedraftError:
+    return RedraftError(
+        f"Partition {partition.partition} of {partition.topic} is damaged: {why}. Restore it from a backup, "
+        "or delete all of its records to start its tenants afresh."
+    )

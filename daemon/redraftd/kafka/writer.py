@@ -1,0 +1,86 @@
+"""A task's transactional producer."""
+
+import asyncio
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Self
+
+from aiokafka import AIOKafkaProducer, TopicPartition
+from aiokafka.structs import OffsetAndMetadata
+
+from redraftd.config import Config
+from redraftd.engine.messages import Outgoing
+from redraftd.kafka.batches import build
+from redraftd.kafka.security import async_connection
+from redraftd.kafka.topics import WRITTEN, Layout, transactional_id
+
+Writes = dict[TopicPartition, Outgoing]
+MARK = "redraft"  # on the group's offsets, to tell them from any that an operator has set
+BATCH_BYTES = 4 << 20
+PATIENCE_SECONDS = 20  # beyond the transaction's own timeout
+
+
+class Writer:
+    """Entering fences the task's earlier owners, and aborts any transaction that they left open."""
+
+    def __init__(self, config: Config, layout: Layout, task: int) -> None:
+        timeout_ms = max(config.kafka.session_timeout_ms, 10_000)
+        self._seconds = timeout_ms / 1000 + PATIENCE_SECONDS
+        self._group, self._layout = config.name, layout
+        self._producer = AIOKafkaProducer(
+            **async_connection(config.kafka),
+            transactional_id=transactional_id(config, task),
+            transaction_timeout_ms=timeout_ms,
+            max_batch_size=1 << 30,  # `build` keeps to each topic's limit
+            metadata_max_age_ms=30_000,
+            retry_backoff_ms=20,
+        )
+        self.client = self._producer.client
+
+    async def __aenter__(self) -> Self:
+        try:
+            async with asyncio.timeout(self._seconds):
+                # Name the topics first: with none, the client would ask for all of the cluster's.
+                known = self.client.set_topics(list(self._layout.names.values()))
+                await self._producer.start()
+                await known
+                for role in WRITTEN:
+                    await self._producer.partitions_for(self._layout.names[role])
+        except BaseException:
+            await self.__aexit__()
+            raise
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        with suppress(Exception):  # after a failure it would wait for ever for its batches
+            await asyncio.wait_for(self._producer.stop(), 0.5)
+        sender = self._producer._sender.sender_task
+        while sender and sender.cancel():
+            await asyncio.wait([sender], timeout=0.1)
+        await self.client.close()
+
+    def partitions(self, topic: str) -> int:
+        return len(self.client.cluster.partitions_for_topic(topic))
+
+    async def commit(self, writes: Writes, offsets: Mapping[TopicPartition, int] = {}) -> None:
+        """All or nothing. After an error nobody knows which, and this writer is of no more use."""
+        producer = self._producer
+        async with asyncio.timeout(self._seconds):
+            await producer.begin_transaction()
+            steps = [self._send(partition, messages) for partition, messages in writes.items()]
+            if offsets:
+                marked = {partition: OffsetAndMetadata(at, MARK) for partition, at in offsets.items()}
+                steps.append(producer.send_offsets_to_transaction(marked, self._group))
+            # aiokafka would commit although a batch had failed, so wait for each one first.
+            await asyncio.gather(*steps)
+            await producer.commit_transaction()
+
+    async def _send(self, partition: TopicPartition, messages: Outgoing) -> None:
+        limit = min(self._layout.message_bytes[partition.topic], BATCH_BYTES)
+        delivered = None
+        for batch in build(self._producer, messages, limit):
+            if delivered:
+                await delivered
+            delivered = await self._producer.send_batch(batch, partition.topic, partition=partition.partition)
+        if delivered:
+            await delivered
