@@ -1,0 +1,225 @@
+"""Rev-k-PDNF revises a projective DNF (Algorithm 2): a RevWinnC under each projection, and RevWinn on top.
+
+A model is the N top weights, then 2n weights for each projection. A projection's number is 2**k times the
+colexicographic rank of its variables, plus one bit for each that is negated; it does not depend on n.
+
+Under a projection a missing value counts as false, so each record satisfies exactly C(n, k) of them.
+A starting conjunction repeats its term's projection, so that the term still fires only where it is true.
+"""
+
+from math import comb
+from typing import Annotated, Any
+
+import msgspec
+import numpy as np
+
+from redraft.compiled import Array, kernel, leaf
+from redraft.errors import RedraftError
+from redraft.features.rows import Rows
+from redraft.pdnf.bounds import revkpdnf_bound
+from redraft.pdnf.convert import simplify
+from redraft.pdnf.formulas import PDNF, Term, ordered, projection_count
+from redraft.pdnf.revision import distance
+from redraft.pool import Kind, Steps
+from redraft.revision import pooled, winnow
+from redraft.revision.inputs import TRUE, failed_literals, flag_of, read, view
+from redraft.revision.revwinnc import conjunction
+from redraft.rules import Rule
+
+
+class Options(pooled.Options, frozen=True):
+    k: Annotated[
+        Annotated[int, msgspec.Meta(ge=1, le=64)] | None,
+        msgspec.Meta(
+            description="How many of a term's first conditions are its projection. By default Redraft "
+            "chooses the projections, with the smallest k that suits the rule."
+        ),
+    ] = None
+
+
+class RevKPDNFPool(pooled.WinnowPool):
+    name = "rev-k-pdnf"
+
+    def __init__(self, rule: Rule | None, options: Options) -> None:
+        self.k = options.k or 0
+        super().__init__(rule, options)
+
+    def begin(self, terms: list[tuple[int, ...]] | None) -> None:
+        n = len(self.variables)
+        if not self.k and terms:
+            from redraft.revision.projections import choose
+
+            largest = max(
+                k for k in range(1, 25) if k == 1 or (k <= n and _bytes(n, k) <= pooled.FIELD_BYTES)
+            )
+            start = choose(self.variables, terms, largest)
+            self.k = start.k
+        else:
+            self.k = self.k or 1
+            start = None
+        if (needed := _bytes(max(n, self.k), self.k)) > pooled.MAX_BYTES:
+            raise RedraftError(
+                f"With k = {self.k} and {max(n, self.k)} variables, each tenant would need {needed >> 20:,} MB, "
+                f"over the limit of {pooled.MAX_BYTES >> 20} MB. Lower k, list fewer `variables`, or use the "
+                "kind rule."
+            )
+        if start is None and (terms or not self.open):
+            start = self.variables.split(terms or [], self.k)
+        self.start = start.terms if start else {}
+        self._parts = [(_number(rho), sorted(map(flag_of, c))) for rho, c in self.start.items()]
+
+    def size(self, n: int) -> int:
+        return _bytes(n, self.k) // 4
+
+    def ones(self, n: int) -> list[int]:
+        top = projection_count(n, self.k)
+        lows = [top + 2 * n * number + flag for number, flags in self._parts for flag in flags]
+        return [number for number, _ in self._parts] + lows
+
+    def identity(self) -> list[Any]:
+        return [self.name, self.k, sorted(self._parts)]
+
+    def learners(self, weights: Array, n: int) -> list[Array]:
+        top = projection_count(n, self.k)
+        return [weights[:top].reshape(1, top), weights[top:].reshape(top, 2 * n)]
+
+    def step(self, table: Array, rows: Rows, holds: Array, steps: Steps, widest: int) -> Array:
+        room = comb(widest, self.k)
+        return _run(table, rows, holds, steps.slot, steps.label, steps.learn, widest, room, self.k)
+
+    def read(self, weights: Array, n: int) -> pooled.Reading:
+        top, lows = self.learners(weights, n)
+        chosen = np.flatnonzero(winnow.heavy(top)).tolist()
+        n = max(n, self.k)
+        now = PDNF(n, self.k, {_projection(number, self.k): conjunction(lows[number]) for number in chosen})
+        edits = distance(PDNF(n, self.k, self.start), now)
+        return pooled.Reading(simplify(now.dnf().terms), edits, revkpdnf_bound(n, self.k, edits), False)
+
+    def describe(self, slot: int) -> dict[str, Any]:
+        return super().describe(slot) | {"k": self.k}
+
+
+def _bytes(n: int, k: int) -> int:
+    return 4 * projection_count(n, k) * (2 * n + 1)
+
+
+def _number(projection: Term) -> int:
+    places = list(enumerate(ordered(projection)))
+    rank = sum(comb(abs(literal) - 1, place + 1) for place, literal in places)
+    return rank << len(places) | sum((literal < 0) << place for place, literal in places)
+
+
+def _projection(number: int, k: int) -> Term:
+    rank, literals = number >> k, set()
+    for place in reversed(range(k)):
+        variable = place
+        while comb(variable + 1, place + 1) <= rank:
+            variable += 1
+        rank -= comb(variable, place + 1)
+        literals.add(-variable - 1 if number >> place & 1 else variable + 1)
+    return frozenset(literals)
+
+
+@kernel
+def _run(
+    table: Array,
+    rows: Rows,
+    holds: Array,
+    slots: Array,
+    labels: Array,
+    learn: Array,
+    widest: int,
+    room: int,
+    k: int,
+) -> Array:
+    predictions = np.empty(len(slots), np.int64)
+    values, flags = np.empty(widest + 1, np.uint8), np.empty(2 * widest + 1, np.int32)
+    held, on, chosen = np.empty(room + 1, np.int32), np.empty(room + 1, np.int32), np.empty(k + 1, np.int64)
+    for row in range(len(slots)):
+        model = table[slots[row]]
+        read(model, rows, row, holds, values)
+        satisfied = _satisfied(values, model["n"], k, chosen, held)
+        raised = failed_literals(values, model["n"], flags)
+        label = labels[row] if learn[row] else -1
+        predictions[row] = _round(model, k, held, satisfied, flags, raised, on, label)
+    return predictions
+
+
+@leaf
+def _satisfied(values: Array, n: int, k: int, chosen: Array, held: Array) -> int:
+    """List the projections that a record satisfies, and count them."""
+    if n < k:
+        return 0
+    for place in range(k):
+        chosen[place] = place
+    chosen[k] = n
+    rank = 0
+    while True:
+        signs = 0
+        for place in range(1, k):
+            signs |= (values[chosen[place]] != TRUE) << place
+        for first in range(chosen[1]):
+            held[rank + first] = rank + first << k | signs | (values[first] != TRUE)
+        rank += chosen[1]
+        place = 1
+        while place < k and chosen[place] + 1 == chosen[place + 1]:
+            chosen[place] = place
+            place += 1
+        if place == k:
+            return rank
+        chosen[place] += 1
+
+
+@leaf
+def _round(
+    model: Any, k: int, held: Array, satisfied: int, flags: Array, raised: int, on: Array, label: int
+) -> bool:
+    """Predict, and learn unless the label is -1."""
+    top = view(model["weights"], (satisfied << k,), np.int32)
+    lows = view(model["weights"] + 4 * len(top), (len(top), 2 * model["n"]), np.int32)
+
+    # Projections that together weigh under 1/4 seldom matter, so their learners are asked only if they do.
+    large = 0
+    for i in range(satisfied):
+        if winnow.at_least(top[held[i]], len(top), 4 * satisfied):
+            held[i], held[large] = held[large], held[i]
+            large += 1
+    count = _ask(lows, held[:large], flags, raised, on)
+    prediction, asked = winnow.fires(top, on, count), False
+    if not prediction:
+        for i in range(large, satisfied):
+            on[count + i - large] = held[i]
+        asked = winnow.fires(top, on, count + satisfied - large)
+    if asked or label == (not prediction):
+        count += _ask(lows, held[large:satisfied], flags, raised, on[count:])
+        prediction = winnow.fires(top, on, count)
+
+    if label == prediction:
+        reads = False
+        for rho in held[:large]:
+            if winnow.at_least(top[rho], len(top), 2):
+                reads |= not winnow.decides_alone(lows[rho], flags, raised)
+        model["agreed"] = model["agreed"] + 1 if reads == prediction else 0
+    elif label >= 0:
+        model["agreed"] = 0
+        winnow.update(top, on, count, label == 1)
+        passed = 0  # `on` is a subsequence of `held`
+        for rho in held[:satisfied]:
+            value = passed < count and on[passed] == rho
+            passed += value
+            if value != label:
+                winnow.update(lows[rho], flags, raised, label != 1)
+    return prediction
+
+
+@leaf
+def _ask(lows: Array, held: Array, flags: Array, raised: int, on: Array) -> int:
+    """List the projections whose learners say 1, and count them."""
+    count = 0
+    for rho in held:
+        on[count] = rho
+        count += not winnow.fires(lows[rho], flags, raised)
+    return count
+
+
+KIND = Kind("rev-k-pdnf", "Revises a k-projective DNF, within a mistake bound.", Options, RevKPDNFPool)
