@@ -1,6 +1,6 @@
 """From k-DNF to k-PDNF, and on to decision lists (Propositions 3 and 4)."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import combinations
 from typing import NamedTuple
 
@@ -8,7 +8,6 @@ from redraft.errors import RedraftError
 from redraft.pdnf.formulas import (
     DNF,
     PDNF,
-    LimitError,
     Point,
     Term,
     check_k,
@@ -17,6 +16,7 @@ from redraft.pdnf.formulas import (
     ordered,
     signings,
 )
+from redraft.pdnf.limits import LimitError
 
 MAX_TERMS = 100_000
 
@@ -54,9 +54,18 @@ def from_k_dnf(formula: DNF, k: int | None = None) -> PDNF:
     check_k(formula.n, k)
     if k < longest:
         raise RedraftError(f"A term has {longest} literals, so this is not a {k}-DNF. Raise k to {longest}.")
-    if sum(1 << k - len(term) for term in terms) > MAX_TERMS:
+    return pad(formula.n, k, {term: term for term in terms})
+
+
+def pad(n: int, k: int, cubes: Mapping[Term, Term]) -> PDNF:
+    """A k-PDNF from projections of at most k literals, each with the cube that the function is under it."""
+    # The cube's own literals lengthen a projection without splitting it.
+    longer = {rho.union(ordered(term - rho)[: k - len(rho)]): term for rho, term in cubes.items()}
+    if sum(1 << k - len(rho) for rho in longer) > MAX_TERMS:
         raise LimitError(f"As a {k}-PDNF the formula has more than {MAX_TERMS:,} terms.")
-    return PDNF.of(formula.n, k, ((rho, ()) for term in terms for rho in next(paddings(term, formula.n, k))))
+    return PDNF(
+        n, k, {part: term - part for rho, term in longer.items() for part in next(paddings(rho, n, k))}
+    )
 
 
 def to_decision_list(formula: PDNF) -> DecisionList:
