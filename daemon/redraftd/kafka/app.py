@@ -5,6 +5,7 @@ state that is ahead of their offsets. Nothing else in Redraft imports Faust.
 """
 
 import asyncio
+import logging
 from collections import OrderedDict
 from collections.abc import Callable, Coroutine, Iterable, Iterator
 from contextlib import suppress
@@ -28,9 +29,12 @@ BACKLOG_BYTES = 1 << 20
 POLL_SECONDS = 0.25
 TOP_UP_SECONDS = 0.02
 REBALANCE_MS = 60_000
+_FAUST = logging.getLogger("faust")  # or these classes would log under this module's name
 
 
 class App(faust.App):  # type: ignore[misc]
+    logger = _FAUST
+
     class BootStrategy(faust.App.BootStrategy):  # type: ignore[misc]
         def server(self) -> list[Any]:
             return [self.app.consumer]
@@ -86,7 +90,12 @@ class App(faust.App):  # type: ignore[misc]
 
     async def _on_partitions_assigned(self, assigned: set[Any], generation_id: int = 0) -> None:
         self._on_assigned({TopicPartition(*partition) for partition in assigned}, generation_id)
-        self.on_rebalance_end()
+
+    def on_rebalance_start(self) -> None:
+        """Faust would tell its tables and sensors."""
+
+    def on_rebalance_return(self) -> None:
+        """Likewise."""
 
     async def on_first_start(self) -> None:
         """Faust would create a data directory."""
@@ -115,6 +124,8 @@ class _Daemon(WorkerThread):  # type: ignore[misc]
 
 
 class _Thread(driver.AIOKafkaConsumerThread):  # type: ignore[misc]
+    logger = _FAUST
+
     def _create_worker_consumer(self, transport: Any) -> AIOKafkaConsumer:
         config = self.app.redraft_config
         return AIOKafkaConsumer(

@@ -35,14 +35,14 @@ async def records(
         wanted = [(partition.topic, [(partition.partition, start, FETCH_BYTES)])]
         request = FetchRequest(500, 1, FETCH_BYTES, _COMMITTED, wanted)
         response = await client.send(_leader(client, partition), request)
-        _, code, _, _, _, aborted, *_, data = response.topics[0][1][0]
+        _, code, _, stable, _, aborted, *_, data = response.topics[0][1][0]
         _check(code, partition)
         fetched = committed(partition, start, MemoryRecords(data or b""), aborted or ())
         for record in fetched.records():
             if record.offset >= end:
                 return
             yield record
-        start = fetched.end
+        start = fetched.end if data else max(start, stable)  # nothing is left before an empty answer
 
 
 async def _offsets(
