@@ -17,7 +17,7 @@ NO_VALUE = (
 )
 _BOOLEAN = r"(?i)^(true|false)$"
 _CODE = r"^(0\d+|\d{16,})$"  # a number would lose the zero, or the last digits
-_GROUPING = " \u00a0\u202f'’"
+_GROUPING = " '’"
 _EITHER = r"^[-+−(]?[1-9]\d{0,2}[.,]\d{3}[-)]?$"
 
 
@@ -50,7 +50,7 @@ class Survey:
 
 def survey(cells: pa.Array) -> Survey:
     counted = pc.value_counts(trimmed(cells, NO_VALUE).drop_null())
-    values, counts = counted.field(0), counted.field(1)
+    values, counts = _bare(counted.field(0)), counted.field(1)
 
     def count(mask: pa.Array) -> int:
         return int(pc.sum(counts.filter(mask)).as_py() or 0)
@@ -67,7 +67,7 @@ def survey(cells: pa.Array) -> Survey:
 
 def trimmed(cells: pa.Array, missing: str = "^$") -> pa.Array:
     cells = pc.utf8_trim_whitespace(cells)
-    return _where(pc.invert(pc.match_substring_regex(cells, missing)), cells)
+    return where(pc.invert(pc.match_substring_regex(cells, missing)), cells)
 
 
 def as_text(cells: pa.Array) -> pa.Array:
@@ -86,20 +86,26 @@ def as_values(cells: pa.Array, point: str | None) -> list[pa.Array]:
             pass
     coded = cells.dictionary_encode()
     values = trimmed(coded.dictionary, NO_VALUE)
-    if point is None and pc.any(either := pc.match_substring_regex(values, _EITHER)).as_py():
+    bare = _bare(values)
+    if point is None and pc.any(either := pc.match_substring_regex(bare, _EITHER)).as_py():
         raise AmbiguousNumber(cells, either.take(coded.indices))
-    numbers = pc.coalesce(*(_numbers(values, mark) for mark in point or ".,"))
-    booleans = _where(pc.match_substring_regex(values, _BOOLEAN), pc.equal(pc.ascii_lower(values), "true"))
-    strays = _where(pc.and_(numbers.is_null(), booleans.is_null()), values)
+    numbers = pc.coalesce(*(_numbers(bare, mark) for mark in point or ".,"))
+    booleans = where(pc.match_substring_regex(values, _BOOLEAN), pc.equal(pc.ascii_lower(values), "true"))
+    strays = where(pc.and_(numbers.is_null(), booleans.is_null()), values)
     return [part.take(coded.indices) for part in (numbers, booleans, strays) if part.null_count < len(part)]
 
 
+def _bare(values: pa.Array) -> pa.Array:
+    """With plain digits and spaces, and no currency sign."""
+    return pc.replace_substring_regex(pc.utf8_normalize(values, "NFKC"), r" ?\p{Sc} ?", "")
+
+
 def _numbers(values: pa.Array, point: str) -> pa.Array:
-    values = _where(pc.match_substring_regex(values, _NUMBER[point]), values)
+    values = where(pc.match_substring_regex(values, _NUMBER[point]), values)
     values = pc.replace_substring_regex(values, r"^[−(](.*)|(.*)-$", r"-\1\2")
     values = pc.replace_substring_regex(values, rf"[^-+\deE{point}]", "")
     return pc.replace_substring(values, ",", ".").cast(pa.float64())
 
 
-def _where(mask: pa.Array, values: pa.Array) -> pa.Array:
+def where(mask: pa.Array, values: pa.Array) -> pa.Array:
     return pc.if_else(mask, values, pa.nulls(len(values), values.type))

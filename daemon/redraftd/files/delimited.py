@@ -1,5 +1,6 @@
 """CSV and its relatives."""
 
+import re
 from collections.abc import Collection, Iterator
 from functools import cached_property
 from pathlib import Path
@@ -17,6 +18,8 @@ from redraftd.files.layout import Layout, find_layout, records
 from redraftd.files.reading import Reading
 from redraftd.files.source import Batch, Skip
 from redraftd.files.text import Block, TextFile
+
+_TOTALS = re.compile(r"(?i)\W*(grand )?(totals?|sum):?\s*[,;|\t]")
 
 
 class DelimitedFile(TextFile):
@@ -69,19 +72,23 @@ class DelimitedFile(TextFile):
             if '"' in more and self._closed('"' + more):
                 return "".join(rest)
         *_, (before, _, _) = records(block + "x", self.layout.separator)
-        fix = "Close it" if self.end == self.path.stat().st_size else "Close it, or use --jobs 1"
+        fix = "Close it" if self.end == self.size else "Close it, or use --jobs 1"
         raise RedraftError(f"{self.path}, {self.place(line + before)}: a quote is left open. {fix}.")
 
     def _closed(self, block: str) -> bool:
         """Whether the text ends outside quotes. A quote within an unquoted cell is a plain character."""
         end = rf"\x{ord(self.layout.separator):02x}\n"
         cell = rf' *("([^"]|"")*"([^"{end}][^{end}]*)?|[^" {end}][^{end}]*)?'
-        return bool(pc.match_substring_regex(_array(block), rf"^({cell}[{end}])*{cell}$")[0].as_py())
+        return bool(pc.match_substring_regex(pa.array([block]), rf"^({cell}[{end}])*{cell}$")[0].as_py())
 
 
 class DelimitedBatch(Batch):
     def __init__(self, file: DelimitedFile, block: Block, skip: Skip) -> None:
         self.file, self.block, self.done = file, block, block.done
+        body, _, last = block.text.rstrip("\n\t ,;|").rpartition("\n") if block.last else ("", "", "")
+        if _TOTALS.match(last):
+            block.text = body + "\n"
+            file.notes[""] = "The last row holds totals, and was left out."
         table = self._parse_quickly()
         self.table = self._parse(skip) if table is None else table
         self.size = self.table.num_rows
@@ -179,7 +186,3 @@ class DelimitedBatch(Batch):
         filled = [cell for cell in (cell.strip().lstrip("\ufeff") for cell in record) if cell]
         comment = len(filled) == 1 < len(record) and filled[0].startswith("# ")
         return bool(filled) and not comment and filled != self.file.columns
-
-
-def _array(block: str) -> pa.Array:
-    return pa.array([block])

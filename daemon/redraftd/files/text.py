@@ -26,6 +26,7 @@ class Block:
     text: str
     line: int  # how many lines of its part come before it
     done: float
+    last: bool = False  # of the whole file
 
 
 class _Range(io.FileIO):
@@ -41,7 +42,8 @@ class _Range(io.FileIO):
 class TextFile(Source):
     def __init__(self, path: Path, reading: Reading) -> None:
         super().__init__(path, reading)
-        self.start, self.end = 0, path.stat().st_size
+        self.size = path.stat().st_size
+        self.start, self.end = 0, self.size
         self.zipped = path.suffix.lower() == ".gz"
         try:
             self.encoding = codecs.lookup(reading.encoding).name.replace("utf-8-sig", "utf-8")
@@ -72,10 +74,13 @@ class TextFile(Source):
             line = preamble if self.start == 0 else 0
             for _ in range(line):
                 stream.readline()
-            while text := stream.read(size):
-                text += self.rest_of_line(stream)
+            ahead = stream.read(1)
+            while ahead:
+                text = ahead + stream.read(size) + self.rest_of_line(stream)
                 text += self.rest_of_record(text, stream, line)
-                yield Block(text, line, (raw.tell() - self.start) / (self.end - self.start))
+                ahead = stream.read(1)
+                done = (raw.tell() - self.start) / (self.end - self.start)
+                yield Block(text, line, done, not ahead and self.end == self.size)
                 line += text.count("\n")
 
     def rest_of_line(self, stream: TextIO) -> str:
