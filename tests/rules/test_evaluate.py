@@ -27,7 +27,7 @@ def sample(columns, count):
 
 
 TYPED = sample(COLUMNS, 80)
-MIXED = sample(dict.fromkeys("xy", [*NUMBERS, *TEXTS, *ODD, True, False]), 150)
+MIXED = sample(dict.fromkeys("xy", (*NUMBERS, *TEXTS, *ODD, True, False)), 150)
 typed_rules = rules(pick("xy"), pick(["s", 'odd "name']), pick("f"), pick(NUMBERS), pick(TEXTS), pick(TEXTS))
 mixed_rules = rules(
     *[pick("xy")] * 3, pick([*NUMBERS, True]), pick([*TEXTS, *ODD, *NUMBERS]), pick([*TEXTS, *ODD])

@@ -57,7 +57,9 @@ def test_spelling(text, printed):
             "a\nand b && c",
             'line 2, column 7: expected an operator, "and" or "or", but found "&". Write "and"',
         ),
-        ("a and or", 'column 7: "or" is a keyword'),
+        ("a and or", 'column 7: "or" cannot stand here'),
+        ("x == None", "cannot stand here"),
+        ("day < CURRENT_DATE", "cannot stand here"),
         ("x == 'a", "quote left open"),
         ("x = NULL", 'Write "is null"'),
         ("x + 1", "not a condition"),
@@ -140,6 +142,12 @@ def test_any_text_gives_a_rule_or_an_error():
     assert parsed > 200
 
 
+def test_a_backslash_never_touches_a_quote_in_sql():
+    rule = parse(r"""x in ["\\' or 1 = 1 --", "{\\"] or x ends with "\\" """)
+    assert "\\'" not in to_sql(rule)
+    assert parse(to_sql(rule)).parts[0] == rule.parts[0]
+
+
 def test_fields():
     rule = parse("b > 1 and a == 2 and c * 2 > d and e > '2024' and coalesce(f, 0) < 3 and g > h and b < 9")
     assert fields(rule) == list("bacdefgh")
@@ -176,5 +184,5 @@ def test_diff():
 
 
 def test_parsing_does_not_import_numba():
-    code = "import sys, redraft.rules.diff as d, redraft.rules as r; r.parse('a'); assert 'numba' not in sys.modules"
+    code = "import sys, redraft.rules as r; r.parse('a'); assert 'numba' not in sys.modules"
     subprocess.run([sys.executable, "-c", code], check=True)

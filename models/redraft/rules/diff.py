@@ -98,15 +98,17 @@ def _align(
     """Pair equal items, and then the likest first."""
     places = {identity(item): j for j, item in enumerate(new)}
     partner = {i: places.pop(identity(item)) for i, item in enumerate(old) if identity(item) in places}
-    free = set(range(len(new))) - set(partner.values())
+    free: set[int] = set(range(len(new))) - set(partner.values())
     rest = [i for i in range(len(old)) if i not in partner]
     if len(rest) * len(free) <= MAX_PAIRS:
         for score, i, j in sorted((-likeness(old[i], new[j]), i, j) for i in rest for j in free):
             if score < 0 and i not in partner and j in free:
                 partner[i] = j
                 free.remove(j)
+    paired: list[tuple[Item | None, Item | None]]
     paired = [(item, new[partner[i]] if i in partner else None) for i, item in enumerate(old)]
-    return [*paired, *((None, new[j]) for j in sorted(free))]
+    paired += [(None, new[j]) for j in sorted(free)]
+    return paired
 
 
 def _likeness(old: Rule, new: Rule) -> float:

@@ -128,7 +128,7 @@ def _member(table: Array, step: Any, a: Register) -> int:
     found = table[slot(table, member_key(step.out, a, 0 if a.source >= IN_ROWS else 2))].key != 0
     if not np.isnan(a.number):
         found |= table[slot(table, member_key(step.out, a, 1))].key != 0
-    return TRUE * found
+    return int(TRUE * found)
 
 
 @leaf

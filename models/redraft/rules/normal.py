@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from itertools import chain, product
+from math import prod
 
 from msgspec.structs import replace
 
@@ -42,7 +43,7 @@ def terms(rule: t.Rule, limit: int = MAX_TERMS) -> list[Term]:
     match rule:
         case t.Constant(value):
             return [()] if value else []
-        case t.Not(part) if (pushed := negate(part)) != rule:
+        case t.Not() if (pushed := _pushed(rule)) != rule:
             return terms(pushed, limit)
         case t.Or(parts):
             return list(dict.fromkeys(term for part in parts for term in terms(part, limit)))
@@ -51,10 +52,31 @@ def terms(rule: t.Rule, limit: int = MAX_TERMS) -> list[Term]:
             count = 1
             for place in sorted(range(len(parts)), key=lambda place: len(factors[place])):
                 if count * len(factors[place]) > limit:
-                    factors[place] = [(parts[place],)]
+                    factors[place] = [(_pushed(parts[place]),)]
                 count *= len(factors[place])
             return list(dict.fromkeys(tuple(dict.fromkeys(chain(*picks))) for picks in product(*factors)))
     return [(rule,)]
+
+
+def dnf_size(rule: t.Rule) -> int:
+    """The most conditions that the rule can have when it is multiplied out in full."""
+    return _size(rule)[1]
+
+
+def _size(rule: t.Rule) -> tuple[int, int]:
+    rule = _pushed(rule)
+    if not isinstance(rule, t.And | t.Or):
+        return 1, 1
+    sizes = list(map(_size, rule.parts))
+    if isinstance(rule, t.Or):
+        return sum(count for count, _ in sizes), sum(conditions for _, conditions in sizes)
+    total = prod(count for count, _ in sizes)
+    return total, sum(total // count * conditions for count, conditions in sizes)
+
+
+def _pushed(rule: t.Rule) -> t.Rule:
+    """The rule with a leading "not" moved inward."""
+    return negate(_pushed(rule.part)) if isinstance(rule, t.Not) else rule
 
 
 def from_terms(dnf: Iterable[Iterable[t.Rule]]) -> t.Rule:

@@ -21,7 +21,7 @@ FUNCTIONS = {"abs": (1, 1), "length": (1, 1), "lower": (1, 1), "upper": (1, 1)}
 FUNCTIONS |= {"mod": (2, 2), "nullif": (2, 2), "ifnull": (2, 2), "coalesce": (2, 100)}
 MATCHES = {"startswith": "starts with", "endswith": "ends with", "contains": "contains"}
 
-_ORDERS = {"==": operator.eq, "!=": operator.ne, "<": operator.lt}
+_ORDERS: dict[str, Callable[[Any, Any], bool]] = {"==": operator.eq, "!=": operator.ne, "<": operator.lt}
 _ORDERS |= {"<=": operator.le, ">": operator.gt, ">=": operator.ge}
 
 
@@ -93,7 +93,9 @@ class _Builder:
     def _token(self, token: Token) -> t.Operand:
         if token.type == "NAME" or (token.type == "DOUBLE" and self.quoted_names):
             if token.casefold() in RESERVED:
-                raise self.fail(token, f'"{token}" is a keyword. A field of that name goes in `backticks`.')
+                raise self.fail(
+                    token, f'"{token}" cannot stand here. A field of that name goes in `backticks`.'
+                )
             return t.Field(read_name(token))
         if token.type == "NUMBER":
             number = float(token)
@@ -160,7 +162,7 @@ class _Builder:
         pattern, mark = self.quoted(node), "\\" if escape is None else self.quoted(escape)
         if len(mark) != 1:
             raise self.fail(escape or node, "the escape must be one character.")
-        if escape is None and node.type == "SINGLE" and mark in pattern:
+        if escape is None and getattr(node, "type", "") != "DOUBLE" and mark in pattern:
             raise self.fail(node, r"databases differ on a backslash in a pattern. Add ESCAPE '\' or another.")
         pieces = re.findall(f"{re.escape(mark)}?.", pattern, re.DOTALL)
         if mark in pieces:
@@ -195,6 +197,10 @@ class _Builder:
 
     def _on_call(self, token: Token, *arguments: Syntax) -> t.Node:
         name = token.lower()
+        if name == "replace" and len(arguments) == 3:  # as `to_sql` writes it: of constants, to remove text
+            text, old, new = map(self.quoted, arguments)
+            if not new:
+                return t.Literal(text.replace(old, ""))
         test = MATCHES.get(name.replace("_", ""))
         if not test and name not in FUNCTIONS:
             known = suggestion(name, FUNCTIONS) or f" There are {', '.join(FUNCTIONS)}."
@@ -208,8 +214,8 @@ class _Builder:
         if name == "mod":
             return self._on_arithmetic(arguments[0], "%", arguments[1])
         operands = tuple(map(self.numeric if name == "abs" else self.operand, arguments))
-        if isinstance(operands[0], t.Literal) and isinstance(text := operands[0].value, str):
+        if isinstance(operands[0], t.Literal) and isinstance(word := operands[0].value, str):
             if name not in ("lower", "upper"):
                 raise self.fail(arguments[0], "expected a field, but found a constant.")
-            return t.Literal(text.lower() if name == "lower" else text.upper())
+            return t.Literal(word.lower() if name == "lower" else word.upper())
         return t.Call("coalesce" if name == "ifnull" else name, operands)

@@ -1,5 +1,7 @@
 """The syntax tree to text, in Redraft's spelling or as SQL."""
 
+from itertools import count
+
 from redraft.errors import RedraftError
 from redraft.rules import tree as t
 from redraft.rules.spelling import write_name, write_number, write_text
@@ -92,7 +94,14 @@ class _SqlPrinter(_Printer):
         return {"==": "=", "!=": "<>"}.get(word, word.upper())
 
     def scalar(self, value: t.Scalar) -> str:
-        return "'" + value.replace("'", "''") + "'" if isinstance(value, str) else super().scalar(value)
+        if not isinstance(value, str):
+            return super().scalar(value)
+        quoted = value.replace("'", "''") + "'"
+        if "\\'" not in quoted:
+            return "'" + quoted
+        # Some databases take a backslash as an escape. Keep it from a quote, so that text cannot break out.
+        gap = next(gap for gap in map(chr, count(ord("{"))) if gap.isprintable() and gap not in value)
+        return "REPLACE('" + quoted.replace("\\'", f"\\{gap}'") + f", '{gap}', '')"
 
     def listed(self, items: str) -> str:
         return f"({items})"

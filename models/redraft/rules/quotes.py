@@ -19,7 +19,7 @@ def double_quotes_are_names(text: str, tree: Tree[Token]) -> bool:
     if '"' not in text:
         return False
     clues: dict[int, Token] = {}
-    for node in tree.iter_subtrees_topdown():
+    for node in tree.iter_subtrees():
         for child, clue in _clues(node.data, node.children, sql=tree.children[0] is not None):
             if _is(child, "DOUBLE"):
                 clues.setdefault(clue, child)

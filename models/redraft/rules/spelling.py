@@ -3,7 +3,9 @@
 import json
 import re
 
-RESERVED = frozenset({"and", "or", "not", "in", "is", "between", "true", "false", "null", "where"})
+RESERVED = {"and", "or", "not", "in", "is", "between", "true", "false", "null", "where"}
+# These mean something in Python or SQL, so to read them as fields would be to misread them.
+RESERVED |= {"none", "current_date", "current_time", "current_timestamp", "localtimestamp", "sysdate"}
 
 _PLAIN_NAME = re.compile(r"[^\W\d]\w*(\.\w+)*")
 _STEP = re.compile(r'`((?:[^`]|``)*)`|"((?:[^"\\]|\\.|"")*)"|(\w+)', re.DOTALL)

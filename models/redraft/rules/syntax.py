@@ -37,7 +37,7 @@ def read(text: str) -> Tree[Token]:
         at = len(text.rstrip()) if failure.token.type == "$END" else failure.token.start_pos
         raise _unexpected(text, at, failure.accepts) from None
     except UnexpectedCharacters as failure:
-        accepted = failure.interactive_parser.accepts()
+        accepted = failure.interactive_parser.accepts()  # type: ignore[no-untyped-call]
         raise _unexpected(text, failure.pos_in_stream or 0, accepted) from None
     level = [tree]
     for _ in range(MAX_DEPTH + 1):

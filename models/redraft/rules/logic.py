@@ -1,0 +1,181 @@
+"""Ask a SAT solver whether some record can make given rules true.
+
+Thresholds, sets, prefixes and missing values on one field are understood, on the assumption that a field
+holds the type that it is compared with. Any other condition is a free variable. So "no" is a proof, and "yes"
+may be too generous where there are such conditions.
+"""
+
+import time
+from collections.abc import Iterable, Sequence
+from itertools import count
+from typing import NamedTuple
+
+from pysat.solvers import Minisat22
+
+from redraft.errors import RedraftError
+from redraft.rules import tree as t
+from redraft.rules.names import fields, numeric_fields
+from redraft.rules.normal import negate
+from redraft.rules.scale import Scale
+
+_CONFLICTS = 2000  # between looks at the clock
+
+
+class OutOfTimeError(RedraftError):
+    pass
+
+
+class Truth(NamedTuple):
+    """The literals that say a rule is true, and false. With neither it is unknown."""
+
+    true: int
+    false: int
+
+    def negated(self, negated: bool = True) -> "Truth":
+        return Truth(self.false, self.true) if negated else self
+
+
+class Logic:
+    """Answers questions about any rule made of the conditions of `rules`."""
+
+    def __init__(self, rules: Sequence[t.Rule], seconds: float) -> None:
+        self._seconds, self._deadline = seconds, time.process_time() + seconds
+        self._solver = Minisat22()
+        self._variable = count(1).__next__
+        self._yes = self._variable()
+        self._solver.add_clause([self._yes])
+        self._truths: dict[t.Rule, Truth] = {}
+        self._gates: dict[frozenset[int], int] = {}
+        self._present: dict[t.Operand, int] = {}
+        self._scales: dict[tuple[t.Operand, bool], Scale] = {}
+        self.opaque: list[t.Rule] = []
+        for rule in rules:
+            self.truth(rule)
+        numeric = {t.Field(name) for rule in rules for name in numeric_fields(rule)}
+        for (subject, text), scale in self._scales.items():
+            mixed = (subject, not text) in self._scales or (subject in numeric and (text or scale.boolean))
+            self._solver.append_formula(scale.clauses(alone=not mixed))
+        self.complete = self.all([there for x, there in self._present.items() if isinstance(x, t.Field)])
+
+    def possible(self, literals: Sequence[int]) -> bool:
+        while time.process_time() < self._deadline:
+            self._solver.conf_budget(_CONFLICTS)
+            if (answer := self._solver.solve_limited(literals)) is not None:
+                return bool(answer)
+        raise OutOfTimeError(f"the limit of {self._seconds:g} s of search")
+
+    def reasons(self) -> set[int]:
+        """After a "no": the literals that it rested on."""
+        return set(self._solver.get_core() or ())
+
+    def record(self) -> dict[str, t.Scalar]:
+        """After a "yes": a value for each field. It takes no heed of the `opaque` conditions."""
+        true = set(self._solver.get_model())
+        record: dict[str, t.Scalar] = {
+            x.name: 1.0 if there in true else None
+            for x, there in self._present.items()
+            if isinstance(x, t.Field)
+        }
+        for (subject, _), scale in self._scales.items():
+            if isinstance(subject, t.Field):
+                record[subject.name] = scale.value(true)
+        return record
+
+    def loose_fields(self) -> set[str]:
+        """The fields whose values `record` may get wrong."""
+        mixed = (x for x, text in self._scales if not isinstance(x, t.Field) or (x, not text) in self._scales)
+        return {name for node in (*self.opaque, *mixed) for name in fields(node)}
+
+    def all(self, literals: Iterable[int]) -> int:
+        """A literal that is true when all of these are."""
+        inputs = frozenset(literals) - {self._yes}
+        if len(inputs) < 2:
+            return next(iter(inputs), self._yes)
+        if inputs not in self._gates:
+            gate = self._gates[inputs] = self._variable()
+            self._solver.append_formula([[gate, *(-x for x in inputs)], *([-gate, x] for x in inputs)])
+        return self._gates[inputs]
+
+    def any(self, literals: Iterable[int]) -> int:
+        return -self.all(-literal for literal in literals)
+
+    def truth(self, rule: t.Rule) -> Truth:
+        if rule not in self._truths:
+            self._truths[rule] = self._encode(rule)
+        return self._truths[rule]
+
+    def _encode(self, rule: t.Rule) -> Truth:
+        match rule:
+            case t.Constant(value):
+                return Truth(-self._yes, self._yes).negated(value)
+            case t.Not(part):
+                return self.truth(part).negated()
+            case t.And(parts):
+                truths = [self.truth(part) for part in parts]
+                return Truth(self.all(x.true for x in truths), self.any(x.false for x in truths))
+            case t.Or(parts):
+                return self._either([self.truth(part) for part in parts])
+            case t.Is(part, value, negated):
+                literal = self.truth(part).negated(not value).true
+                return Truth(literal, -literal).negated(negated)
+            case t.IsNull(subject, negated):
+                return Truth(-self._there(subject), self._there(subject)).negated(negated)
+            case t.Flag(subject):
+                return self._compare(subject, "==", True)
+            case t.Compare(subject, op, t.Literal(value)):
+                return self._compare(subject, op, value)
+            case t.In(subject, values, negated):
+                return self._either([self._compare(subject, "==", value) for value in values]).negated(
+                    negated
+                )
+            case t.Between(subject, low, high, negated):
+                ends = t.Compare(subject, ">=", low), t.Compare(subject, "<=", high)
+                return self.truth(t.And(ends)).negated(negated)
+            case t.Match(subject, "starts with", prefix):
+                outside = (
+                    self._compare(subject, "<", prefix),
+                    self._compare(subject, ">", prefix + "\U0010ffff"),
+                )
+                return self._either(outside).negated()
+            case t.Compare(_, "!=" | "<=" | ">="):
+                return self.truth(negate(rule)).negated()
+            case t.Compare(subject, op, other) if str(subject) > str(other):
+                return self.truth(t.Compare(other, t.MIRRORED[op], subject))
+        self.opaque.append(rule)
+        operands = (x for x in t.children(rule) if isinstance(x, t.Operand))
+        return self._known(self.all(map(self._there, operands)), self._variable())
+
+    def _either(self, truths: Sequence[Truth]) -> Truth:
+        return Truth(self.any(x.true for x in truths), self.all(x.false for x in truths))
+
+    def _known(self, known: int, literal: int) -> Truth:
+        return Truth(self.all([known, literal]), self.all([known, -literal]))
+
+    def _compare(self, subject: t.Operand, op: str, value: t.Scalar) -> Truth:
+        if value is None:
+            return Truth(-self._yes, -self._yes)
+        key = subject, isinstance(value, str)
+        if key not in self._scales:
+            self._scales[key] = Scale(self._variable, self._there(subject))
+        scale = self._scales[key]
+        least, above = scale.mark(value)
+        if op in ("==", "!="):
+            return self._known(scale.present, self.all([least, -above])).negated(op == "!=")
+        known = self.all([scale.present, scale.fits])
+        return self._known(known, least if op in (">=", "<") else above).negated(op in ("<", "<="))
+
+    def _there(self, operand: t.Operand) -> int:
+        """A literal that says the operand is not missing."""
+        if operand not in self._present:
+            parts = [self._there(part) for part in t.children(operand) if isinstance(part, t.Operand)]
+            match operand:
+                case t.Call("coalesce"):
+                    there = self.any(parts)
+                case t.Call("nullif"):
+                    there = self.all([parts[0], self._variable()])
+                case t.Field() | t.Arithmetic(op="/" | "%"):
+                    there = self.all([*parts, self._variable()])
+                case _:
+                    there = self.all(parts)
+            self._present[operand] = there
+        return self._present[operand]
