@@ -10,9 +10,8 @@ import time
 import zlib
 from collections import defaultdict
 
-from redraftd.engine.routing import partition_of
-
 from redraftd.engine.messages import Commit, Outgoing
+from redraftd.engine.routing import partition_of
 
 COMMAND = (sys.executable, "-m", "tests.kafka.toy")
 

@@ -7,6 +7,7 @@ from functools import cached_property
 
 import yaml
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition
+from kafka.admin import ConfigResource, ConfigResourceType
 
 from redraftd.config import parse
 from redraftd.kafka.topics import ensure_topics, topic_names
@@ -56,7 +57,7 @@ class Deployment:
         return KafkaProducer(bootstrap_servers=self.address, linger_ms=20, batch_size=1 << 16)
 
     def send(self, values, role="instances", key=None, partition=None):
-        """Dictionaries go as JSON, keyed by their tenant unless `key` is given. Bytes and None go as they are."""
+        """A dictionary goes as JSON, keyed by its tenant unless `key` is given. Bytes go as they are."""
         sent = []
         for value in values:
             tenant = value.get("tenant") if isinstance(value, dict) else None
@@ -90,6 +91,38 @@ class Deployment:
     def read(self, role, count=0, seconds=120):
         """The same, as JSON values. A tombstone is None."""
         return [record.value and json.loads(record.value) for record in self.records(role, count, seconds)]
+
+    def alter(self, role, settings):
+        resource = ConfigResource(ConfigResourceType.TOPIC, self.topics[role], settings)
+        self.admin.alter_configs([resource], incremental=True)
+        wanted = settings.items()
+
+        def applied():
+            found = self.admin.describe_configs([resource], config_filter="all")["topic"][resource.name]
+            return all(found[key]["value"] == value for key, value in wanted)
+
+        until(applied)
+
+    def partitions(self, role):
+        (topic,) = self.admin.describe_topics([self.topics[role]])
+        return [TopicPartition(topic["name"], number) for number in range(len(topic["partitions"]))]
+
+    def grow(self, role, count):
+        self.admin.create_partitions({self.topics[role]: count})
+        until(lambda: len(self.partitions(role)) == count)
+        if "producer" in vars(self):
+            vars(self).pop("producer").close()  # a new one knows the new partitions
+
+    def delete_records(self, role, before=-1):
+        """Up to an offset in every partition, as retention would. By default, all of them."""
+        self.admin.delete_records(dict.fromkeys(self.partitions(role), before))
+
+    def transaction(self, name="other"):
+        """A producer of somebody else's, with a transaction open."""
+        producer = KafkaProducer(bootstrap_servers=self.address, transactional_id=name, linger_ms=20)
+        producer.init_transactions()
+        producer.begin_transaction()
+        return closing(producer)
 
     def close(self):
         for worker in self.workers:

@@ -5,12 +5,14 @@ import os
 import signal
 import subprocess
 import sys
+from pathlib import Path
 from urllib.error import HTTPError
 from urllib.request import ProxyHandler, Request, build_opener
 
 from redraftd.broker import free_port
 from tests.support.waiting import until
 
+ROOT = str(Path(__file__).parents[2])
 COMMAND = (sys.executable, "-m", "redraftd.cli")
 
 
@@ -20,6 +22,7 @@ class Worker:
         self.url = f"http://127.0.0.1:{self.port}"
         self.log_path = log_path
         variables = os.environ | {"REDRAFT_HTTP__PORT": str(self.port)} | (environment or {})
+        variables["PYTHONPATH"] = os.pathsep.join(filter(None, [ROOT, variables.get("PYTHONPATH")]))
         with log_path.open("wb") as log:
             self.process = subprocess.Popen(
                 [*command, "serve", "--config", config_path], stdout=log, stderr=log, env=variables
@@ -51,6 +54,13 @@ class Worker:
         """The JSON log lines so far, or those of one event."""
         lines = [json.loads(line) for line in self.output().split("\n")[:-1] if line.startswith("{")]
         return [line for line in lines if event in (None, line.get("event"))]
+
+    def refusal(self):
+        """The one line with which it must end."""
+        assert self.process.wait(300) == 1, self.output()
+        (line,) = (line for line in self.output().splitlines() if not line.startswith("{"))
+        assert line.startswith("redraft: ")
+        return line
 
     def stop(self):
         """SIGTERM, which must end it cleanly."""

@@ -1,5 +1,6 @@
 """The `kafka`, `topics` and `http` sections."""
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -72,6 +73,12 @@ class Kafka(Section):
     # How long a crashed worker stalls its tenants. Brokers refuse less than 6000 unless told otherwise.
     session_timeout_ms: Annotated[int, Meta(ge=1000, le=300_000)] = 10_000
     commit_interval_ms: Annotated[int, Meta(ge=0, le=10_000)] = 100
+
+    def __post_init__(self) -> None:
+        for server in self.servers or [""]:
+            address = re.fullmatch(r"(?:[\w.-]+|\[[\w:.%]+\])(?::(\d+))?", server)
+            if not address or int(address[1] or 0) > 65535:
+                raise ValueError("bootstrap_servers must be host:port, or several with commas between them")
 
     @property
     def servers(self) -> list[str]:

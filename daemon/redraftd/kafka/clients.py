@@ -1,6 +1,7 @@
 """kafka-python clients for the commands. Each is a context manager that turns a failure into one line."""
 
-import logging
+import asyncio
+import ssl
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from typing import Any
@@ -9,9 +10,14 @@ from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, errors
 
 from redraft.errors import RedraftError
 from redraftd.config import Config
-from redraftd.kafka.security import connection
+from redraftd.kafka.security import async_connection, connection
 
 CONNECT_MS = 5000
+LOGIN_ERRORS = (
+    33,
+    34,
+    58,
+)  # Kafka's codes: unsupported mechanism, no SASL on this port, authentication failed
 ACL_ADVICE = "`redraft topics` lists the topics and ACLs needed."
 
 
@@ -47,34 +53,14 @@ def consumer(config: Config, **options: Any) -> Iterator[KafkaConsumer]:
         yield client
 
 
-class _LastFailure(logging.Handler):
-    """kafka-python only logs why it could not connect, and then raises a timeout."""
-
-    error: BaseException | None = None
-
-    def emit(self, record: logging.LogRecord) -> None:
-        if "Bootstrap connection" in str(record.msg) and isinstance(record.args, tuple):
-            self.error = next((one for one in record.args if isinstance(one, BaseException)), self.error)
-
-
 @contextmanager
 def _client(kind: Any, config: Config, **options: Any) -> Iterator[Any]:
     where = ",".join(config.kafka.servers)
-    failure, log = _LastFailure(), logging.getLogger("kafka.net.manager")
     settings = connection(config.kafka) | {"bootstrap_timeout_ms": CONNECT_MS} | options
-    log.addHandler(failure)
     try:
         client = kind(**settings)
-    except (errors.KafkaError, ValueError) as error:
-        cause = failure.error or error
-        if isinstance(cause, errors.SaslAuthenticationFailedError | errors.UnsupportedSaslMechanismError):
-            raise RedraftError(f"Kafka at {where} refused the login: {cause}. Check kafka.sasl.") from None
-        raise Unreachable(
-            f"Cannot reach Kafka at {where} ({cause}). "
-            "Check kafka.bootstrap_servers, kafka.tls and kafka.sasl."
-        ) from None
-    finally:
-        log.removeHandler(failure)
+    except errors.KafkaError as error:
+        raise asyncio.run(_explain(config, where, error)) from None
     try:
         with closing(client):
             yield client
@@ -82,3 +68,24 @@ def _client(kind: Any, config: Config, **options: Any) -> Iterator[Any]:
         raise RedraftError(f"Kafka refused: {error}. {ACL_ADVICE}") from None
     except errors.KafkaError as error:
         raise (Unreachable if error.retriable else RedraftError)(f"Kafka at {where}: {error}") from None
+
+
+async def _explain(config: Config, where: str, error: Exception) -> RedraftError:
+    """kafka-python reports most failures to connect as a timeout. aiokafka raises the cause, so ask it."""
+    from aiokafka.conn import collect_hosts, create_conn
+    from aiokafka.errors import AuthenticationFailedError, KafkaError, for_code
+
+    options = async_connection(config.kafka)
+    host, port, _ = collect_hosts(options.pop("bootstrap_servers"))[0]
+    try:
+        await (await create_conn(host, port, request_timeout_ms=CONNECT_MS, **options)).close()
+    except (AuthenticationFailedError, *map(for_code, LOGIN_ERRORS)) as cause:
+        return RedraftError(f"Kafka at {where} refused the login: {cause}. Check kafka.sasl.")
+    except ssl.SSLCertVerificationError as cause:
+        return RedraftError(f"Kafka at {where} is not trusted: {cause.verify_message}. Check kafka.tls.")
+    except (KafkaError, OSError) as cause:
+        error = cause
+    return Unreachable(
+        f"Cannot reach Kafka at {where} ({str(error) or 'no answer'}). "
+        "Check kafka.bootstrap_servers, kafka.tls and kafka.sasl."
+    )

@@ -30,7 +30,7 @@ async def ends(client: AIOKafkaClient, partitions: Iterable[TopicPartition], sta
 async def records(
     client: AIOKafkaClient, partition: TopicPartition, start: int, end: int
 ) -> AsyncIterator[Any]:
-    """The committed records in a range. Progress is by position, since a range may end in a marker or a gap."""
+    """The committed records in a range. It may end in a marker or a gap, so progress is by position."""
     while start < end:
         wanted = [(partition.topic, [(partition.partition, start, FETCH_BYTES)])]
         request = FetchRequest(500, 1, FETCH_BYTES, _COMMITTED, wanted)

@@ -132,7 +132,7 @@ class Runner:
         )
 
     async def _adopt(self, has_state: bool = True) -> None:
-        """A partition that the state does not know starts from the group's offset, or else its first record."""
+        """A partition that the state does not know starts from the group's offset, or else its start."""
         partitions = self._partitions
         if new := partitions - self.received.keys():
             await self._writer.client.force_metadata_update()

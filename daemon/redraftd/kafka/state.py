@@ -1,8 +1,8 @@
 """A task's state in its partition of the compacted topic: a snapshot, and a journal of what came after.
 
 Every transaction rewrites the record `head`, which is the authority. All other records are numbered chunks,
-each written once and later tombstoned. The head names the manifest's chunks and the journal's, and the manifest
-names the chunks of each part of the snapshot.
+each written once and later tombstoned. The head names the manifest's chunks and the journal's, and the
+manifest names the chunks of each part of the snapshot.
 """
 
 import asyncio

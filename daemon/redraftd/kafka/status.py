@@ -1,4 +1,4 @@
-"""What a worker shows of itself to the HTTP routes. Read it on the event loop's thread, and change nothing."""
+"""What a worker shows of itself to the HTTP routes. Read it on the event loop, and change nothing."""
 
 import time
 from dataclasses import dataclass, field

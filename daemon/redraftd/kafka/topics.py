@@ -127,7 +127,8 @@ def _check(layout: Layout, policies: dict[str, str]) -> None:
     state, inbox = layout.names["state"], layout.names["inbox"]
     if policies[state] != "compact":
         raise RedraftError(
-            f"{state} has cleanup.policy={policies[state]}, so Kafka would delete the models. Set it to compact."
+            f"{state} has cleanup.policy={policies[state]}, so Kafka would delete the models. "
+            "Set it to compact."
         )
     if "compact" in policies[inbox]:
         raise RedraftError(f"{inbox} is compacted, so Kafka would drop records. Set cleanup.policy=delete.")

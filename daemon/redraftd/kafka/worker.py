@@ -127,7 +127,7 @@ class Worker:
             if number not in status.assigned and not runner.retiring:
                 runner.retire()
         for number in share.tasks:
-            # Only here does a producer start. Started on an old assignment, it would fence the rightful owner.
+            # Only here does a producer start. On an old assignment, it would fence the rightful owner.
             if number not in self._runners:
                 self._runners[number] = Runner(number, self._layout, status, self._app, self._turn)
             self._runners[number].assign(

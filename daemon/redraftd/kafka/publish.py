@@ -1,0 +1,65 @@
+"""Publishing a file's worth of instances, a batch at a time."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Iterable
+
+from aiokafka import AIOKafkaProducer
+from aiokafka.errors import KafkaError
+
+from redraft.errors import RedraftError
+from redraftd.config import Config
+from redraftd.engine.messages import Outgoing
+from redraftd.engine.routing import partition_of
+from redraftd.kafka.batches import build
+from redraftd.kafka.security import async_connection
+from redraftd.kafka.topics import ensure_topics
+
+PATIENCE_SECONDS = 60
+
+
+def publish(config: Config, batches: Iterable[Outgoing]) -> str:
+    """Write each message once and in order, on its key's partition. Returns the topic."""
+    layout = ensure_topics(config, ("instances",))
+    topic = layout.names["instances"]
+    limit = min(layout.message_bytes.get(topic, 10**6), 10**6)
+    asyncio.run(_publish(config, topic, layout.partitions["instances"], limit, batches))
+    return topic
+
+
+async def _publish(config: Config, topic: str, count: int, limit: int, batches: Iterable[Outgoing]) -> None:
+    producer = AIOKafkaProducer(
+        **async_connection(config.kafka), enable_idempotence=True, max_batch_size=1 << 30, retry_backoff_ms=20
+    )
+
+    async def write(partition: int, messages: Outgoing) -> None:
+        for batch in build(producer, messages, limit):
+            await (await producer.send_batch(batch, topic, partition=partition))
+
+    sent = 0
+    try:
+        await asyncio.wait_for(producer.start(), PATIENCE_SECONDS)
+        await producer.partitions_for(topic)
+        for messages in batches:
+            writes = (write(*item) for item in _by_partition(messages, count).items())
+            await asyncio.wait_for(asyncio.gather(*writes), PATIENCE_SECONDS)
+            sent += len(messages.values)
+    except (KafkaError, TimeoutError) as error:
+        raise RedraftError(
+            f"Cannot write to {topic}: {str(error) or 'the broker stopped answering'}. "
+            f"The first {sent:,} records were sent, and some later ones may have been."
+        ) from None
+    finally:
+        await asyncio.wait([asyncio.ensure_future(producer.stop())], timeout=2)
+
+
+def _by_partition(messages: Outgoing, count: int) -> dict[int, Outgoing]:
+    places = {key: partition_of(key or b"", count) for key in set(messages.keys)}
+    if len(places) == 1:
+        return dict.fromkeys(places.values(), messages)
+    split: dict[int, Outgoing] = defaultdict(Outgoing)
+    for key, value in zip(messages.keys, messages.values, strict=True):
+        part = split[places[key]]
+        part.keys.append(key)
+        part.values.append(value)
+    return split

@@ -1,0 +1,42 @@
+import random
+
+from redraftd.kafka.assignor import Claim, share_out
+
+
+def settle(held, count):
+    """Rebalance until nobody has a task to release, as workers do."""
+    for generation in range(2):
+        claims = {member: Claim(member, tuple(tasks), generation) for member, tasks in held.items()}
+        shares = share_out(claims, count)
+        for member, share in shares.items():
+            assert all(set(share.tasks).isdisjoint(held[other]) for other in held if other != member)
+        held = {member: share.tasks for member, share in shares.items()}
+        if not any(share.releasing for share in shares.values()):
+            assert all(
+                share.owners[task] == member for member, share in shares.items() for task in share.tasks
+            )
+            return held
+    raise AssertionError("Two rounds were not enough")
+
+
+def test_tasks_stay_balanced_and_move_only_as_far_as_they_must():
+    rng = random.Random(1)
+    for count in (1, 3, 4, 7, 32):
+        held = settle({"first": []}, count)
+        for step in range(60):
+            before, joined = dict(held), len(held) == 1 or rng.random() < 0.5
+            if joined:
+                before[f"{rng.random()}-{step}"] = []
+            else:
+                del before[rng.choice(sorted(before))]
+            held = settle(before, count)
+            sizes = sorted(map(len, held.values()))
+            assert sorted(task for tasks in held.values() for task in tasks) == list(range(count))
+            assert sizes[-1] - sizes[0] <= 1
+            taken = sum(len(set(before[member]) - set(held[member])) for member in held)
+            assert taken == (count // len(held) if joined else 0)
+
+
+def test_a_worker_that_missed_a_rebalance_loses_its_claim():
+    shares = share_out({"zombie": Claim("z", (0, 1), 3), "owner": Claim("o", (0, 1), 4)}, 2)
+    assert (shares["zombie"].tasks, shares["owner"].tasks, shares["owner"].releasing) == ([], [0], True)
