@@ -18,13 +18,17 @@ class Costs(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     false_positive: Cost = None
     false_negative: Cost = None
 
+    @property
+    def given(self) -> bool:
+        return bool(self.false_positive or self.false_negative)
+
     def fields(self) -> list[str]:
         return [cost for cost in (self.false_positive, self.false_negative) if isinstance(cost, str)]
 
     def of(self, rows: "Rows") -> "Array":
         """Both costs for each row, or NaN if none is given. A missing field costs 1, a negative one 0."""
         costs = np.full((rows.size, 2), np.nan)
-        if self.false_positive or self.false_negative:
+        if self.given:
             for side, cost in enumerate((self.false_positive, self.false_negative)):
                 if isinstance(cost, str):
                     costs[:, side] = np.nan_to_num(rows.numbers(cost), nan=1).clip(0, 1e15)

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import msgspec
 import yaml
@@ -26,7 +26,10 @@ class Override(Section):
 
 class Limits(Section):
     record_bytes: Annotated[int, msgspec.Meta(gt=0)] = 256 * 1024
-    tenants: Annotated[int, msgspec.Meta(gt=0)] = 100_000  # per task
+    tenants: Annotated[int, msgspec.Meta(gt=0)] = 200_000  # per task
+    waiting_bytes: Annotated[int, msgspec.Meta(gt=0)] = 1536 * 2**20  # per worker, as are the next two
+    remembered: Annotated[int, msgspec.Meta(gt=0)] = 1_000_000
+    early_labels: Annotated[int, msgspec.Meta(gt=0)] = 1_000_000
 
 
 class Config(Section):
@@ -41,6 +44,7 @@ class Config(Section):
     model: Keys = {}  # noqa: RUF012
     challengers: dict[str, Keys] = {}  # noqa: RUF012
     tenants: dict[str, Override] = {}  # noqa: RUF012
+    on_change: Literal["keep", "restart"] = "keep"  # a model that has learned, when its configuration changes
 
     def setup(self, tenant: str | None = None) -> Setup:
         """A tenant's models. An override inherits every key, but another kind's options are left behind."""

@@ -9,7 +9,7 @@ from redraft.costs import Costs
 from redraft.errors import RedraftError
 from redraftd.config.section import Section, convert
 
-FieldType = Literal["number", "category", "boolean"]
+MAX_CHALLENGERS = 8
 
 
 class Learner(Section):
@@ -28,7 +28,7 @@ class Policy(Section):
     never: str | None = None
     costs: Costs = Costs()
     exclude: tuple[str, ...] = ()
-    schema: dict[str, FieldType] = {}  # noqa: RUF012
+    schema: dict[str, Literal["number", "category", "boolean"]] = {}  # noqa: RUF012
 
 
 class Setup(Section):
@@ -42,6 +42,8 @@ def setup_of(model: dict[str, Any], challengers: dict[str, dict[str, Any]], wher
     """Sort the flat keys that users write. A challenger starts from the model's rule unless it has one."""
     if "model" in challengers:
         raise RedraftError(f'{where}challengers: the name "model" is taken by the main model.')
+    if len(challengers) > MAX_CHALLENGERS:
+        raise RedraftError(f"{where}challengers: a tenant can have at most {MAX_CHALLENGERS}.")
     policy = {key: value for key, value in model.items() if key in Policy.__struct_fields__}
     learners = {"model": _learner({key: model[key] for key in model.keys() - policy}, f"{where}model")}
     for name, keys in challengers.items():

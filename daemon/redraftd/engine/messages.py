@@ -1,7 +1,8 @@
 """What a task reads and writes, as bytes."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 import msgspec
 
@@ -20,6 +21,11 @@ class Messages(msgspec.Struct, array_like=True):
     times: list[int]  # milliseconds since 1970
     keys: list[bytes | None]
     values: list[bytes | None]
+
+    def take(self, places: Sequence[int]) -> "Messages":
+        columns: tuple[list[Any], ...] = self.offsets, self.times, self.keys, self.values
+        taken = (list(map(column.__getitem__, places)) for column in columns)
+        return Messages(self.source, self.topic, self.partition, *taken)
 
 
 @dataclass

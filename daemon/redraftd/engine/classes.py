@@ -1,0 +1,60 @@
+"""Labels as the class numbers that models use, and back."""
+
+from itertools import repeat
+from typing import Any
+
+import numpy as np
+
+from redraft.compiled import Array
+from redraft.features.schema import TRUTHS
+from redraft.pool import MAX_CLASSES, NO_CLASS
+from redraftd.engine.events import Label
+from redraftd.engine.group import Group
+from redraftd.engine.tenants import NO_VERDICT, Tenants
+
+MAX_LABEL = 256
+_OTHER = -2
+_CODES: dict[Any, int] = {False: 0, True: 1, None: NO_CLASS}  # 0 and 1 are equal keys
+_PLAIN = np.full(NO_VERDICT + 1, None, object)
+_PLAIN[:2] = False, True
+
+
+def encode(
+    labels: list[Label | None], who: Array, tenants: Tenants, group: Group, faults: dict[int, str]
+) -> Array:
+    """The class of each label. One that the tenant cannot take is added to `faults`, by its place."""
+    codes = np.fromiter(map(_CODES.get, labels, repeat(_OTHER)), np.int16, len(labels))
+    binary = group.main.rule is not None or not group.many_classes
+    for place in np.flatnonzero(codes == _OTHER).tolist():
+        label = labels[place]
+        if place in faults or label is None:
+            continue
+        if binary and (truth := TRUTHS.get(str(label).lower())) is not None:
+            codes[place] = truth
+        elif not group.many_classes:
+            faults[place] = (
+                f"the label {str(label)[:80]!r} is neither true nor false; map it under input.labels"
+            )
+        elif len(str(label)) > MAX_LABEL:
+            faults[place] = f"the label is longer than {MAX_LABEL} characters"
+        else:
+            known = tenants.classes.setdefault(int(who[place]), [])
+            if label not in known and 2 + len(known) < MAX_CLASSES:
+                known.append(label)
+            if label in known:
+                codes[place] = 2 + known.index(label)
+            else:
+                faults[place] = f"the tenant already has {MAX_CLASSES} classes"
+    return codes
+
+
+def decode(codes: Array, who: Array, tenants: Tenants) -> list[Label | None]:
+    """Each class as the label that it stands for, and None for no class."""
+    codes = codes.astype(np.uint8)
+    labels: list[Label | None] = _PLAIN[codes].tolist()
+    others = np.flatnonzero((codes > 1) & (codes != NO_VERDICT))
+    for place, tenant, code in zip(
+        others.tolist(), who[others].tolist(), codes[others].tolist(), strict=True
+    ):
+        labels[place] = tenants.classes[tenant][code - 2]
+    return labels

@@ -1,0 +1,73 @@
+"""Tenants' running counts, as the mistakes topic has them."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from redraft.compiled import Array
+from redraftd.engine.columns import pick
+from redraftd.engine.engine import Engine
+from redraftd.engine.outputs import Columns, messages
+from redraftd.engine.tenants import (
+    BASELINE,
+    COST,
+    COUNTERS,
+    DECIDED,
+    FALSE_NEGATIVES,
+    FALSE_POSITIVES,
+    LABELLED,
+    MISTAKES,
+    MODEL,
+    REVISED,
+    TRUE_POSITIVES,
+    WAITING,
+)
+
+
+def counts_of(engine: Engine, tenant: int) -> dict[str, Any]:
+    (columns,) = counts(engine, np.array([tenant]))
+    found: dict[str, Any] = msgspec.json.decode(messages(columns)[0])
+    return found
+
+
+def counts(engine: Engine, tenants: Array) -> Iterator[Columns]:
+    """The counts of these tenants, a group at a time. A ratio that nobody observed is NaN, which is null."""
+    groups = engine.tenants.table["group"][tenants]
+    for number in np.unique(groups):
+        who, group = tenants[groups == number], engine.roster.groups[number]
+        rows = engine.tenants.table.take(who)
+        scores = rows["scores"]
+        whole = scores[:, :, :COST].astype(np.int64)
+        hits, alarms, misses = (
+            whole[:, DECIDED, at] for at in (TRUE_POSITIVES, FALSE_POSITIVES, FALSE_NEGATIVES)
+        )
+        with np.errstate(invalid="ignore"):
+            numbers = {
+                "labelled": whole[:, BASELINE, LABELLED],
+                "mistakes": whole[:, DECIDED, MISTAKES],
+                "baseline_mistakes": whole[:, BASELINE, MISTAKES],
+                "model_mistakes": whole[:, MODEL, MISTAKES],
+                "true_positives": hits,
+                "false_positives": alarms,
+                "false_negatives": misses,
+                "precision": hits / (hits + alarms),
+                "recall": hits / (hits + misses),
+                "waiting": rows["queued"][:, WAITING],
+            } | {name: rows[name] for name in ("seq", "revision", *COUNTERS)}
+        if whole[:, REVISED, LABELLED].any() or group.main.kind.name == "rule":
+            numbers["revised_mistakes"] = whole[:, REVISED, MISTAKES]
+        if group.setup.policy.costs.given:
+            numbers |= {"cost": scores[:, DECIDED, COST], "baseline_cost": scores[:, BASELINE, COST]}
+        columns: Columns = {"tenant": pick(engine.tenants.names, who)}
+        columns |= {name: values.tolist() for name, values in numbers.items()}
+        if names := list(group.members)[1:]:
+            columns["challengers"] = [
+                {
+                    name: {"labelled": row[0], "mistakes": row[1]}
+                    for name, row in zip(names, tenant, strict=True)
+                }
+                for tenant in whole[:, MODEL + 1 : MODEL + 1 + len(names), LABELLED : MISTAKES + 1].tolist()
+            ]
+        yield columns

@@ -1,0 +1,49 @@
+"""Sharing a worker's memory among its tenants: only those that hold the most give any up."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from redraft.compiled import Array
+from redraftd.config.file import Limits
+from redraftd.engine.engine import Engine
+from redraftd.engine.ledger import ENTRY
+from redraftd.engine.tenants import SETTLED, WAITING
+
+PLENTY = 2**31 - 1
+
+
+class Allowance(NamedTuple):
+    waiting: int = PLENTY  # per tenant
+    settled: int = PLENTY  # per tenant
+    early: int = PLENTY  # per engine
+
+
+def waiting_bytes(engine: Engine) -> int:
+    return engine.shelf.live_bytes() + ENTRY.itemsize * int(engine.tenants.used["queued"][:, WAITING].sum())
+
+
+def allowance(engines: Sequence[Engine], limits: Limits) -> Allowance:
+    if not engines:
+        return Allowance()
+    queued = np.concatenate([engine.tenants.used["queued"] for engine in engines])
+    share = limits.waiting_bytes / max(sum(map(waiting_bytes, engines)), 1)
+    return Allowance(
+        _level(queued[:, WAITING], int(queued[:, WAITING].sum() * share)),
+        _level(queued[:, SETTLED], limits.remembered),
+        _level(np.array([len(engine.early.labels) for engine in engines]), limits.early_labels),
+    )
+
+
+def _level(held: Array, total: int) -> int:
+    """The highest cap on each holding that brings their sum within `total`.
+
+    >>> _level(np.array([1, 50, 9]), 15)
+    7
+    """
+    if held.sum() <= total:
+        return PLENTY
+    held = np.sort(held).astype(np.int64)
+    below = np.cumsum(held) - held
+    return int(((total - below) // np.arange(len(held), 0, -1)).max())

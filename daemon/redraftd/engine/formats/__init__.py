@@ -1,0 +1,5 @@
+"""Reading producers' messages."""
+
+from redraftd.engine.formats.decoder import Decoded, Decoder
+
+__all__ = ["Decoded", "Decoder"]

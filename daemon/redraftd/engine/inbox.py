@@ -1,0 +1,57 @@
+"""What tasks send each other."""
+
+from collections.abc import Iterator
+
+import msgspec
+import numpy as np
+
+from redraftd.engine import stored
+from redraftd.engine.messages import Messages
+
+BLOCK_BYTES = 400_000
+
+
+class Letter(msgspec.Struct, tag=True):
+    pass
+
+
+class Forwarded(Letter):
+    """Messages that arrived at a task which is not their tenant's home."""
+
+    messages: Messages
+    tenant: str | None = None  # of labels that name none
+
+
+class Heard(Letter):
+    """The label feed is alive, even if it has nothing for the receiver's tenants."""
+
+
+class Question(Letter):
+    """Which of your tenants know these ids?"""
+
+    asker: int
+    round: int
+    ids: list[str]
+
+
+class Answer(Letter):
+    task: int
+    round: int
+    tenants: dict[str, list[str]]  # by id; two are enough to show that it is ambiguous
+
+
+def read(value: bytes) -> Forwarded | Heard | Question | Answer:
+    return stored.load(value, Forwarded | Heard | Question | Answer)
+
+
+def forwarded(messages: Messages, tenant: str | None = None) -> Iterator[Forwarded]:
+    """The messages in blocks that each fit one Kafka record."""
+    sizes = np.array([len(value or b"") for value in messages.values]) + [
+        len(key or b"") for key in messages.keys
+    ]
+    blocks = np.cumsum(sizes + 32) // BLOCK_BYTES
+    if not blocks[-1]:
+        yield Forwarded(messages, tenant)
+        return
+    for places in np.split(np.arange(len(blocks)), np.flatnonzero(np.diff(blocks)) + 1):
+        yield Forwarded(messages.take(places.tolist()), tenant)

@@ -1,0 +1,213 @@
+"""What is remembered of each record, so that a label can find it and a repeat is known for one.
+
+Entries live in one array. A hash index finds an entry by tenant and id, and each stands in one of its
+tenant's queues, oldest first: WAITING while its values are kept for learning, SETTLED afterwards.
+Entry 0 means none.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from redraft.compiled import Array, leaf
+from redraft.features.rows import mix
+from redraftd.engine.tenants import MODEL, NO_VERDICT, VERDICTS, Tenants, grown
+
+ENTRY = np.dtype(
+    [
+        ("id", np.uint64),  # a hash; 0 while it is not in the index
+        ("time", np.int64),  # the tenant's `latest` when it came, so that a queue is in order of time
+        ("seq", np.int64),  # 0 if the entry is free
+        ("address", np.int64),  # of its values on the shelf; 0 if they are not there
+        ("costs", np.float64, 2),
+        ("tenant", np.int32),
+        ("digest", np.uint32),  # of its values
+        ("chain", np.int32),  # the next in its bucket of the index, or in a list of free entries
+        ("older", np.int32),
+        ("newer", np.int32),
+        ("verdicts", np.uint8, VERDICTS),
+        ("label", np.int16),
+        ("queue", np.uint8),
+        ("acted", np.bool_),
+        ("assumed", np.bool_),
+    ],
+    align=True,
+)
+
+# An entry that is let go is RETIRED until the end of the event, since earlier steps may still refer to it.
+USED, FREE, RETIRED = range(3)
+
+
+class Book(NamedTuple):
+    """The ledger as kernels see it."""
+
+    tenants: Array
+    entries: Array
+    buckets: Array
+    heads: Array
+
+
+class Ledger:
+    def __init__(self, tenants: Tenants) -> None:
+        self._tenants = tenants
+        self.entries = np.zeros(1, ENTRY)
+        self._buckets = np.zeros(1, np.int32)
+        self._heads = np.array([1, 0, 0])
+
+    @property
+    def used(self) -> Array:
+        return self.entries[: self._heads[USED]]
+
+    def book(self, room: int = 0) -> Book:
+        """For one event, with room for so many new entries."""
+        self.entries = grown(self.entries, self._heads[USED] + room)
+        crowded = len(self.entries) > len(self._buckets)
+        if crowded:
+            self._buckets = np.zeros(2 ** len(self.entries).bit_length(), np.int32)
+        book = Book(self._tenants.table, self.entries, self._buckets, self._heads)
+        _prepare(book, crowded)
+        return book
+
+    def place(self, start: int, entries: Array) -> None:
+        """Put stored entries back. Call `reopen` after the last."""
+        end = start + len(entries)
+        self.entries = grown(self.entries, end)
+        self.entries[start:end] = entries
+        self._heads[USED] = max(self._heads[USED], end)
+
+    def reopen(self) -> None:
+        free = np.flatnonzero(self.used["seq"] == 0)  # entry 0 comes first, and ends the list
+        self.entries["chain"][free[1:]] = free[:-1]
+        self._heads[FREE] = free[-1]
+        self._buckets = self._buckets[:0]  # the next book makes the index anew
+
+    def of(self, tenant: int) -> Array:
+        """The numbers of all of a tenant's entries."""
+        numbers = np.empty(self._tenants.table["queued"][tenant].sum(), np.int64)
+        _list(self.book(), tenant, numbers)
+        return numbers
+
+    def move_verdicts(self, tenant: int, sources: Array) -> None:
+        """Follow a change of learners: each takes the verdicts of its source, or none if that is -1."""
+        numbers = self.of(tenant)
+        verdicts = self.entries["verdicts"][:, MODEL:]
+        verdicts[numbers] = np.where(sources >= 0, verdicts[numbers][:, sources], NO_VERDICT)
+
+    def erase(self, tenant: int) -> None:
+        numbers = self.of(tenant)
+        _erase(self.book(), numbers)
+        self.book()
+
+
+@leaf
+def _prepare(book: Book, new_buckets: bool) -> None:
+    entries, heads = book.entries, book.heads
+    while heads[RETIRED]:
+        number = heads[RETIRED]
+        heads[RETIRED] = entries[number].chain
+        entries[number] = entries[0]
+        entries[number].chain, heads[FREE] = heads[FREE], number
+    if new_buckets:
+        for number in range(1, heads[USED]):
+            if entries[number].id:
+                bucket = _bucket(book, entries[number].tenant, entries[number].id)
+                entries[number].chain, book.buckets[bucket] = book.buckets[bucket], number
+
+
+@leaf
+def _list(book: Book, tenant: int, numbers: Array) -> None:
+    count = 0
+    for number in book.tenants[tenant].first:
+        while number:
+            numbers[count] = number
+            count, number = count + 1, book.entries[number].newer
+
+
+@leaf
+def _erase(book: Book, numbers: Array) -> None:
+    for number in numbers:
+        retire(book, number)
+
+
+@leaf
+def _bucket(book: Book, tenant: Any, id: Any) -> np.int64:
+    return np.int64(mix(id + np.uint64(tenant)) & np.uint64(len(book.buckets) - 1))
+
+
+@leaf
+def find(book: Book, tenant: Any, id: Any) -> int:
+    number = book.buckets[_bucket(book, tenant, id)] if id else 0
+    while number and (book.entries[number].id != id or book.entries[number].tenant != tenant):
+        number = book.entries[number].chain
+    return int(number)
+
+
+@leaf
+def allocate(book: Book) -> int:
+    number: int = book.heads[FREE]
+    if number:
+        book.heads[FREE] = book.entries[number].chain
+    else:
+        number = book.heads[USED]
+        book.heads[USED] += 1
+    return number
+
+
+@leaf
+def index(book: Book, number: int, id: Any) -> None:
+    """Make `id` lead to this entry, and no longer to an earlier one."""
+    entry = book.entries[number]
+    _unindex(book, find(book, entry.tenant, id))
+    bucket = _bucket(book, entry.tenant, id)
+    entry.id, entry.chain, book.buckets[bucket] = id, book.buckets[bucket], number
+
+
+@leaf
+def _unindex(book: Book, number: int) -> None:
+    entry = book.entries[number]
+    if not entry.id:
+        return
+    bucket = _bucket(book, entry.tenant, entry.id)
+    before = book.buckets[bucket]
+    if before == number:
+        book.buckets[bucket] = entry.chain
+    else:
+        while book.entries[before].chain != number:
+            before = book.entries[before].chain
+        book.entries[before].chain = entry.chain
+    entry.id = 0
+
+
+@leaf
+def enqueue(book: Book, number: int, queue: int) -> None:
+    entry = book.entries[number]
+    tenant = book.tenants[entry.tenant]
+    entry.queue, entry.older, entry.newer = queue, tenant.last[queue], 0
+    if entry.older:
+        book.entries[entry.older].newer = number
+    else:
+        tenant.first[queue] = number
+    tenant.last[queue] = number
+    tenant.queued[queue] += 1
+
+
+@leaf
+def dequeue(book: Book, number: int) -> None:
+    entry = book.entries[number]
+    tenant = book.tenants[entry.tenant]
+    if entry.older:
+        book.entries[entry.older].newer = entry.newer
+    else:
+        tenant.first[entry.queue] = entry.newer
+    if entry.newer:
+        book.entries[entry.newer].older = entry.older
+    else:
+        tenant.last[entry.queue] = entry.older
+    tenant.queued[entry.queue] -= 1
+
+
+@leaf
+def retire(book: Book, number: int) -> None:
+    dequeue(book, number)
+    _unindex(book, number)
+    book.entries[number].chain, book.heads[RETIRED] = book.heads[RETIRED], number

@@ -1,0 +1,208 @@
+"""One share of the tenants: messages in, and commits out. The host does the I/O."""
+
+import time
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from redraft.errors import RedraftError
+from redraftd.config import Config
+from redraftd.config.labels import milliseconds
+from redraftd.engine import inbox, snapshot, stored, strays
+from redraftd.engine.columns import pick, take
+from redraftd.engine.counts import counts
+from redraftd.engine.crowding import Allowance
+from redraftd.engine.engine import Engine, settings_of
+from redraftd.engine.events import Configure, Event, Instances, Labels, Stray, Strays, Tick
+from redraftd.engine.expiry import Expiry
+from redraftd.engine.formats import Decoded, Decoder
+from redraftd.engine.messages import Commit, Messages
+from redraftd.engine.outbox import Outbox
+from redraftd.engine.results import Reject, Results
+from redraftd.engine.routing import Homes
+
+Journal = list[Instances | Labels | Tick | Configure | Strays]
+HEARTBEAT = 60_000
+
+
+def wall_clock() -> int:
+    return time.time_ns() // 1_000_000
+
+
+class Task:
+    def __init__(
+        self, config: Config, number: int, count: int, clock: Callable[[], int] = wall_clock
+    ) -> None:
+        self.config, self.number, self.count, self._clock = config, number, count, clock
+        self.engine = Engine(config)
+        self.expiry = Expiry(self.engine)
+        self.finder = strays.Finder(number, count)
+        self.outbox = Outbox()
+        self.wants_snapshot = False
+        self._decoder, self._homes = Decoder(config), Homes(count)
+        self._loader: snapshot.Loader | None = snapshot.Loader(self.engine)
+        self._journal: list[Event] = []
+        self._questions: list[inbox.Question] = []
+        self._announced_at = 0
+
+    # Restoring: `load` each part of the snapshot, `replay` each block after it, and `start`.
+
+    def load(self, name: str, data: bytes) -> None:
+        if name == "strays":
+            self.finder.held, self.finder.unmatched = stored.load(data, tuple[dict[str, list[Stray]], int])
+        elif self._loader:
+            self._loader.add(name, data)
+
+    def replay(self, block: bytes) -> None:
+        self._finish_loading()
+        events: Journal = stored.load(block, Journal)
+        for event in events:
+            self._change(event)
+
+    def start(self) -> None:
+        self._finish_loading()
+        self.engine.tenants.table["unpublished"] = False
+        self.apply(settings_of(self.config))
+        self._ask(self.finder.ask(self._clock(), list(self.finder.held)))
+
+    def _finish_loading(self) -> None:
+        if self._loader:
+            self._loader.finish()
+            self._loader = None
+
+    # Running.
+
+    def receive(self, messages: Messages) -> None:
+        if messages.source == "inbox":
+            for place, value in enumerate(messages.values):
+                try:
+                    letter = inbox.read(value or b"")
+                except RedraftError:
+                    self.outbox.refuse(
+                        messages, [Reject(place, "format", "only Redraft may write to its inbox")]
+                    )
+                else:
+                    self._open(letter)
+        elif messages.source == "control":
+            pass
+        else:
+            if messages.source == "labels":
+                self._announce()
+            self._take(messages, self._decoder.decode(messages))
+
+    def tick(self, now: int, read_to: int, allowance: Allowance = Allowance()) -> None:  # noqa: B008
+        if self._questions:
+            answers = strays.answer(self.engine, self.expiry, self.number, self._questions, now)
+            for question, answer in zip(self._questions, answers, strict=True):
+                self.outbox.send(answer, question.asker)
+            self._questions = []
+        self._ask(self.finder.ask_again(now))
+        if crowded := self.finder.beyond(self.config.limits.early_labels // self.count):
+            self.apply(Strays(unmatched=crowded))
+        if due := self.expiry.due(now, read_to, allowance):
+            self.apply(due)
+
+    def apply(self, event: Event) -> Results:
+        self._journal.append(event)
+        results = self._change(event)
+        self.outbox.publish_results(results)
+        return results
+
+    def drain(self) -> Commit:
+        if not self._journal:
+            return Commit(*self.outbox.empty(), b"")
+        unpublished = self.engine.tenants.used["unpublished"]
+        for columns in counts(self.engine, np.flatnonzero(unpublished)):
+            self.outbox.publish_columns("mistakes", columns)
+        unpublished[:] = False
+        journal, self._journal = self._journal, []
+        return Commit(*self.outbox.empty(), stored.dump(journal))
+
+    def snapshot(self) -> Iterator[tuple[str, bytes | None]]:
+        self.wants_snapshot = False
+        yield from snapshot.parts(self.engine)
+        yield "strays", stored.dump((self.finder.held, self.finder.unmatched))
+
+    def changed_bytes(self) -> int:
+        return snapshot.changed_bytes(self.engine) + 200 * len(self.finder.held)
+
+    def _change(self, event: Event) -> Results:
+        if isinstance(event, Strays):
+            self.finder.apply(event)
+            return Results()
+        return self.engine.apply(event)
+
+    def _open(self, letter: inbox.Letter) -> None:
+        match letter:
+            case inbox.Forwarded(messages, tenant):
+                decoded = self._decoder.decode(messages)
+                if tenant:
+                    decoded.tenants = [tenant] * len(decoded.tenants)
+                self._take(messages, decoded)
+            case inbox.Heard():
+                self._hear()
+            case inbox.Question():
+                self._questions.append(letter)
+            case inbox.Answer():
+                self._deliver(*self.finder.hear(letter, milliseconds(self.config.labels.wait)))
+
+    def _take(self, messages: Messages, decoded: Decoded) -> None:
+        """Apply the messages whose tenants live here, and pass the others on."""
+        self.outbox.refuse(messages, decoded.rejects)
+        homes, now = self._homes.of(decoded.tenants), self._clock()
+        for home in np.unique(homes).tolist():
+            which = np.flatnonzero(homes == home)
+            places = pick(decoded.places, which)
+            if home == self.number:
+                rejects = self.apply(_event(decoded, which, now)).rejects
+                self.outbox.refuse(messages, [reject._replace(row=places[reject.row]) for reject in rejects])
+            elif home == Homes.NOWHERE:
+                ids = list(map(str, pick(decoded.ids, which)))
+                added = [
+                    Stray(id, now, messages.take([place])) for id, place in zip(ids, places, strict=True)
+                ]
+                self.apply(Strays(added=added))
+                self._ask(self.finder.ask(now, ids))
+            else:
+                for letter in inbox.forwarded(messages.take(places)):
+                    self.outbox.send(letter, home)
+
+    def _ask(self, questions: Iterator[inbox.Question]) -> None:
+        for question in questions:
+            self.outbox.send(question, *range(self.count))
+
+    def _deliver(self, found: dict[str, list[str]], hopeless: list[str]) -> None:
+        """Send on the labels whose tenants are known by now."""
+        for id, tenants in found.items():
+            for stray in self.finder.held[id]:
+                if len(tenants) == 1:
+                    self.outbox.send(
+                        inbox.Forwarded(stray.message, tenants[0]), int(self._homes.of(tenants)[0])
+                    )
+                else:
+                    reason = "several tenants have a record with this id, so the label must name its tenant"
+                    self.outbox.refuse(stray.message, [Reject(0, "tenant", reason)])
+        if found or hopeless:
+            self.apply(Strays(found=list(found), unmatched=hopeless))
+
+    def _announce(self) -> None:
+        """Tell every task, now and then, that labels are coming in."""
+        now, labels = self._clock(), self.config.labels
+        if labels.assume is not None and now - self._announced_at > min(
+            HEARTBEAT, milliseconds(labels.silence) // 4
+        ):
+            self._announced_at = now
+            self.outbox.send(inbox.Heard(), *range(self.count))
+
+    def _hear(self) -> None:
+        nothing = np.zeros(0, np.int64)
+        self.apply(Labels(now=self._clock(), tenants=[], ids=[], times=nothing, labels=[], acted=nothing > 0))
+
+
+def _event(decoded: Decoded, which: np.ndarray, now: int) -> Instances | Labels:
+    tenants, ids, labels = (pick(column, which) for column in (decoded.tenants, decoded.ids, decoded.labels))
+    times, acted = decoded.times[which], decoded.acted[which]
+    if decoded.rows is None:
+        return Labels(now=now, tenants=tenants, ids=ids, times=times, labels=labels, acted=acted)
+    rows = take(decoded.rows, which)
+    return Instances(now=now, tenants=tenants, ids=ids, times=times, labels=labels, acted=acted, rows=rows)
