@@ -10,6 +10,7 @@ import time
 import zlib
 from collections import defaultdict
 
+from redraftd.engine.crowding import Allowance
 from redraftd.engine.messages import Commit, Outgoing
 from redraftd.engine.routing import partition_of
 
@@ -17,6 +18,8 @@ COMMAND = (sys.executable, "-m", "tests.kafka.toy")
 
 
 class Toy:
+    engine = None
+
     def __init__(self, config, number, count):
         self.number, self.count = number, count
         self.tenants, self.ballast, self.changed = {}, {}, set()
@@ -61,7 +64,7 @@ class Toy:
         self.outputs[sink].keys.append(tenant.encode())
         self.outputs[sink].values.append(json.dumps({"tenant": tenant, **answer}).encode())
 
-    def tick(self, now_ms, labels_read_to_ms):
+    def tick(self, now_ms, labels_read_to_ms, allowance):
         if self.reporting:
             self._publish("outcomes", "tick", {"read_to": labels_read_to_ms, "labels": self.labels})
 
@@ -94,7 +97,8 @@ class Toy:
 
 if __name__ == "__main__":
     from redraftd.cli import main, serve
-    from redraftd.kafka import runner
+    from redraftd.kafka import runner, watch
 
     runner.Task, serve.warm_up = Toy, lambda config: None
+    watch.allowance = lambda engines, limits: Allowance()
     main()

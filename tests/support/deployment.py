@@ -10,7 +10,7 @@ from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition
 from kafka.admin import ConfigResource, ConfigResourceType
 
 from redraftd.config import parse
-from redraftd.kafka.topics import ensure_topics, topic_names
+from redraftd.kafka.topics import SOURCES, ensure_topics, topic_names
 from tests.support.waiting import until
 from tests.support.worker import COMMAND, Worker
 
@@ -107,11 +107,17 @@ class Deployment:
         (topic,) = self.admin.describe_topics([self.topics[role]])
         return [TopicPartition(topic["name"], number) for number in range(len(topic["partitions"]))]
 
+    def lag(self):
+        """Offsets that the consumer group has not committed, as a lag monitor sees them."""
+        partitions = [partition for source in SOURCES for partition in self.partitions(source)]
+        committed = self.admin.list_group_offsets({self.name: None})[self.name]
+        ends = self.admin.list_partition_offsets(dict.fromkeys(partitions, -1))
+        return sum(end.offset - (committed[at].offset if at in committed else 0) for at, end in ends.items())
+
     def grow(self, role, count):
         self.admin.create_partitions({self.topics[role]: count})
         until(lambda: len(self.partitions(role)) == count)
-        if "producer" in vars(self):
-            vars(self).pop("producer").close()  # a new one knows the new partitions
+        self.disconnect()  # a new producer knows the new partitions
 
     def delete_records(self, role, before=-1):
         """Up to an offset in every partition, as retention would. By default, all of them."""
@@ -128,6 +134,10 @@ class Deployment:
         for worker in self.workers:
             worker.kill()
             print(f"--- {worker.log_path.name}\n{worker.output()[-6000:]}")  # shown if the test failed
+        self.disconnect()
+
+    def disconnect(self):
+        """Close this object's own clients. They connect again when they are next used."""
         for client in ("admin", "producer"):
             if client in vars(self):
                 vars(self).pop(client).close()

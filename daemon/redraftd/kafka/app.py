@@ -66,7 +66,7 @@ class App(faust.App):  # type: ignore[misc]
     async def committed(self, partitions: Iterable[TopicPartition]) -> dict[TopicPartition, Any]:
         """The group's offsets, each with its metadata."""
         coordinator = self._thread._consumer._coordinator
-        return await self._on_thread(coordinator.fetch_committed_offsets(list(partitions)))
+        return dict(await self._on_thread(coordinator.fetch_committed_offsets(list(partitions))))
 
     @property
     def _thread(self) -> "_Thread":

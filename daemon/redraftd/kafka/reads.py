@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncGenerator, Iterable
 from typing import Any
 
 from aiokafka import AIOKafkaClient, TopicPartition, errors
@@ -29,7 +29,7 @@ async def ends(client: AIOKafkaClient, partitions: Iterable[TopicPartition], sta
 
 async def records(
     client: AIOKafkaClient, partition: TopicPartition, start: int, end: int
-) -> AsyncIterator[Any]:
+) -> AsyncGenerator[Any, None]:
     """The committed records in a range. It may end in a marker or a gap, so progress is by position."""
     while start < end:
         wanted = [(partition.topic, [(partition.partition, start, FETCH_BYTES)])]

@@ -17,6 +17,7 @@ from typing import Any
 from aiokafka import TopicPartition
 
 from redraftd import logs
+from redraftd.engine.crowding import Allowance
 from redraftd.engine.messages import Commit, Messages
 from redraftd.engine.task import Task
 from redraftd.kafka import reads
@@ -55,7 +56,8 @@ class Runner:
         self._partitions: set[TopicPartition] = set()
         self._queue: list[Fetched] = []
         self._wake = asyncio.Event()
-        self._tick_due = self._must_commit = False
+        self._tick: Allowance | None = None
+        self._must_commit = False
         self._drained: Offsets = {}
         self._counts: Counter[str] = Counter()
         self._oldest_ms: int | None = None
@@ -80,8 +82,8 @@ class Runner:
     def skip(self, partition: TopicPartition, offset: int) -> None:
         self.offer(Fetched(partition, self.wanted[partition], offset, 0, deque()))
 
-    def tick(self) -> None:
-        self._tick_due = True
+    def tick(self, allowance: Allowance) -> None:
+        self._tick = allowance
         self._wake.set()
 
     def retire(self) -> None:
@@ -157,9 +159,9 @@ class Runner:
         self.has_room.set()
         while queue and not self.retiring:
             await self._receive(queue.popleft())
-        if self._tick_due:
-            self._tick_due = False
-            self._task.tick(int(time.time() * 1000), self._view.labels_read_to_ms)
+        if self._tick is not None:
+            self._task.tick(int(time.time() * 1000), self._view.labels_read_to_ms, self._tick)
+            self._tick = None
         await self._commit()
 
     def _priority(self, fetched: Fetched) -> int:
@@ -254,7 +256,8 @@ class Runner:
 def _columns(source: Any, partition: TopicPartition, records: list[Any]) -> Messages:
     return Messages(
         source,
-        *partition,
+        partition.topic,
+        partition.partition,
         offsets=[record.offset for record in records],
         times=[record.timestamp or 0 for record in records],
         keys=[record.key for record in records],

@@ -36,7 +36,8 @@ def async_connection(kafka: Kafka) -> dict[str, Any]:
     from aiokafka.abc import AbstractTokenProvider
 
     options = connection(kafka)
-    if tokens := options.get("sasl_oauth_token_provider"):
+    if "sasl_oauth_token_provider" in options:
+        tokens: Tokens = options["sasl_oauth_token_provider"]
 
         class AsyncTokens(AbstractTokenProvider):  # type: ignore[misc]
             extensions = tokens.extensions

@@ -98,7 +98,7 @@ class StateLog:
                 self._add(chunk)
             self.journal_bytes += len(journal)
         self._head.journal = (self._head.journal[0], self._head.next)
-        self._head.offsets = [(*partition, offset) for partition, offset in offsets.items()]
+        self._head.offsets = [(topic, number, offset) for (topic, number), offset in offsets.items()]
         await self._commit(writes, moved)
 
     async def snapshot(self, parts: Iterable[tuple[str, bytes | None]]) -> None:

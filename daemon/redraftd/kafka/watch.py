@@ -1,4 +1,4 @@
-"""Asks Kafka once a second where the sources end: for readiness, lag, and how far labels have been read."""
+"""Asks Kafka once a second where the sources end: for readiness, lag, and how far they have been read."""
 
 import asyncio
 import time
@@ -7,23 +7,26 @@ from collections.abc import Mapping
 from aiokafka import AIOKafkaClient, TopicPartition, errors
 
 from redraftd import logs
+from redraftd.engine.crowding import allowance
 from redraftd.kafka import reads
 from redraftd.kafka.app import App
 from redraftd.kafka.reads import Offsets
 from redraftd.kafka.runner import Runner
 from redraftd.kafka.status import Status
-from redraftd.kafka.topics import Layout
+from redraftd.kafka.topics import SOURCES, Layout
 
 ANSWER_SECONDS = 5
 
 
 class Watch:
-    """A label reaches its task from the labels topic directly, or through the inbox from another task.
+    """A message reaches its task from its topic directly, or through the inbox from another task.
 
-    So a task has every label that was in Kafka at time T when, in this order:
+    So a task has every message that was in Kafka at time T when, in this order:
 
-    1. the group has committed the whole labels topic as it stood at T, and with that every forward, and
+    1. the group has committed every source as it stood at T, and with that every forward, and
     2. the task has received its inbox as it stood after that.
+
+    Until then, nothing that waited at T may expire.
     """
 
     def __init__(
@@ -36,7 +39,7 @@ class Watch:
             status,
             runners,
         )
-        self._sample: tuple[int, Offsets] | None = None  # T, and the labels topic's ends then
+        self._sample: tuple[int, Offsets] | None = None  # T, and the sources' ends then
         self._committed: Offsets = {}
         self._forwarded_ms = 0  # the latest T that has passed step 1
         self._goals: dict[int, tuple[int, int]] = {}  # by task: T, and the inbox offset to reach
@@ -51,24 +54,26 @@ class Watch:
             else:
                 self._report(None)
                 await self._check_group()
-            for runner in self._runners.values():
-                runner.tick()
+            running = self._status.running
+            room = allowance([view.task.engine for view in running.values()], self._status.config.limits)
+            for number in running:
+                self._runners[number].tick(room)
             await asyncio.sleep(1)
 
     async def _look(self) -> None:
-        now_ms, topic = int(time.time() * 1000), self._layout.names["labels"]
-        if not await self._client.force_metadata_update():  # the topic may have grown
+        now_ms = int(time.time() * 1000)
+        if not await self._client.force_metadata_update():  # a topic may have grown
             raise errors.KafkaConnectionError("no broker answers")
-        if not (numbers := self._client.cluster.partitions_for_topic(topic)):
-            raise errors.UnknownTopicOrPartitionError(topic)
-        labels = {TopicPartition(topic, number) for number in numbers}
-        runners = {number: (self._runners[number], view) for number, view in self._status.running.items()}
-        asked = labels.union(*(runner.wanted for runner, _ in runners.values()))
-        ends = await reads.ends(self._client, asked)
-        self._sample = self._sample or (now_ms, {partition: ends[partition] for partition in labels})
-        for number, (runner, view) in runners.items():
-            view.lag = {}
-            for partition in asked.intersection(runner.wanted):
+        partitions = []
+        for topic in (self._layout.names[source] for source in SOURCES):
+            if not (numbers := self._client.cluster.partitions_for_topic(topic)):
+                raise errors.UnknownTopicOrPartitionError(topic)
+            partitions += [TopicPartition(topic, number) for number in numbers]
+        ends = await reads.ends(self._client, partitions)
+        self._sample = self._sample or (now_ms, ends)
+        for number, view in self._status.running.items():
+            runner, view.lag = self._runners[number], {}
+            for partition in ends.keys() & runner.wanted.keys():
                 source = self._layout.role_of(partition.topic)
                 view.lag[source] = view.lag.get(source, 0) + max(
                     0, ends[partition] - runner.received[partition]
@@ -82,9 +87,7 @@ class Watch:
     async def _check_group(self) -> None:
         assert self._sample
         time_ms, ends = self._sample
-        if behind := [
-            partition for partition, end in ends.items() if self._committed.get(partition, 0) < end
-        ]:
+        if behind := [at for at, end in ends.items() if self._committed.get(at, 0) < end]:
             try:
                 known = await asyncio.wait_for(self._app.committed(behind), 1)
             except (errors.KafkaError, TimeoutError):

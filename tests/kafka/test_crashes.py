@@ -1,0 +1,177 @@
+"""Each record counts once, whatever happens to the workers and the broker. FULL_TESTS=1 runs it at length."""
+
+import json
+import random
+import time
+import zlib
+from collections import Counter, deque
+
+import pytest
+
+from tests.kafka.streams import RULE, assert_same, by_tenant, instances, unbroken
+from tests.support.waiting import FULL, until
+
+RECORDS, KILLS, TENANTS, TASKS = (200_000, 10, 100, 4) if FULL else (12_000, 2, 100, 4)
+KINDS = ["revwinn", "rev-k-pdnf", "naive-bayes", "rule"]  # the tenants take these in turn
+COUNTS = ("labelled", "mistakes", "baseline_mistakes", "false_positives", "false_negatives")
+
+
+class Ordeal:
+    """Sends a stream a portion at a time, and breaks something while each portion is being worked on."""
+
+    def __init__(self, deployment, broker, stream):
+        self.deployment, self.broker, self.rng = deployment, broker, random.Random(7)
+        self.faults = [*[self.kill] * KILLS, self.join, self.pause, self.leave, self.restart_broker]
+        size = len(stream) // (len(self.faults) + 1) + 1
+        self.portions = deque(stream[start : start + size] for start in range(0, len(stream), size))
+        self.partitions = deployment.create_topics().partitions
+        self.first = self.second = None
+
+    def run(self):
+        self.send()  # before any worker has started
+        self.first = self.deployment.start().ready()
+        for fault in self.faults:
+            fault()
+        assert not self.portions
+        until(lambda: self.deployment.lag() == 0, 300, "the group to read everything")
+        self.first.stop()
+        assert not any(
+            log["event"] in ("state-lost", "offsets-lost") or "trace" in log for log in self.logs()
+        )
+
+    def send(self):
+        """Odd tenants are placed as librdkafka would. An aborted transaction goes in among the records."""
+        deployment, portion, sent = self.deployment, self.portions.popleft(), []
+        with deployment.transaction() as doomed:
+            for place, (role, value) in enumerate(portion):
+                key, topic = value["tenant"].encode(), deployment.topics[role]
+                partition = zlib.crc32(key) % self.partitions[role] if key[-1] % 2 else None
+                sent.append(
+                    deployment.producer.send(topic, json.dumps(value).encode(), key, partition=partition)
+                )
+                if place % 50 == 0:
+                    aborted = json.dumps(value | {"id": f"aborted-{value['id']}"}).encode()
+                    doomed.send(topic, aborted, key, partition=partition)
+                    if place == 0:
+                        doomed.flush()
+            deployment.producer.flush()
+            doomed.flush()
+            doomed.abort_transaction()  # which releases all that it held back, so the workers are busy now
+        assert all(future.succeeded() for future in sent)
+        time.sleep(self.rng.uniform(0, 0.15))
+
+    def kill(self):
+        self.send()
+        self.first.kill()
+        self.first = self.deployment.start().ready()
+
+    def join(self):
+        self.second = self.deployment.start()
+        until(lambda: self.second.logs("connected"))
+        self.send()
+        self.wait_for_shares(self.first, self.second)
+
+    def pause(self):
+        self.send()
+        self.second.pause()
+        self.wait_for_shares(self.first)
+        until(lambda: self.deployment.lag() == 0)
+        self.second.resume()
+        self.wait_for_shares(self.first, self.second)
+
+    def leave(self):
+        self.send()
+        self.second.stop()
+        self.wait_for_shares(self.first)
+
+    def restart_broker(self):
+        self.send()
+        self.deployment.disconnect()
+        self.broker.stop(crash=FULL)
+        try:
+            until(lambda: self.first.status("/readyz") == 503)
+            assert self.first.status("/healthz") == 200
+        finally:
+            self.broker.start()
+        self.first.ready()
+
+    def wait_for_shares(self, *workers):
+        def shared():
+            shares = [next(reversed(worker.logs("assigned")), {"tasks": []})["tasks"] for worker in workers]
+            return all(shares) and sorted(task for share in shares for task in share) == list(range(TASKS))
+
+        until(shared)
+        for worker in workers:
+            worker.ready()
+
+    def logs(self):
+        return [log for worker in self.deployment.workers for log in worker.logs()]
+
+
+def make(deploy, **partitions):
+    tenants = {f"tenant-{n}": {"model": {"kind": KINDS[n // 2 % len(KINDS)]}} for n in range(TENANTS)}
+    deployment = deploy(model={"kind": KINDS[0], "rule": RULE}, tenants=tenants, topics={"tasks": TASKS})
+    deployment.create_topics(**partitions)
+    return deployment
+
+
+def final_counts(messages):
+    return {message["tenant"]: [message[name] for name in COUNTS] for message in messages}
+
+
+@pytest.mark.parametrize("partitions", [4, 3, 7] if FULL else [7])
+def test_every_prediction_is_seen_once_and_equals_an_unbroken_runs(deploy, broker, partitions):
+    deployment = make(deploy, instances=partitions, labels=3)
+    records = list(instances(RECORDS, TENANTS))
+    expected = unbroken(deployment.config, [("instances", records)])
+    Ordeal(deployment, broker, [("instances", record) for record in records]).run()
+
+    assert len(expected["predictions"]) == RECORDS
+    assert_same(deployment.read("predictions"), expected["predictions"])
+    assert_same(deployment.read("rules"), expected["rules"])
+    assert final_counts(deployment.read("mistakes")) == final_counts(expected["mistakes"])
+    assert not deployment.records("dead-letters")
+
+
+def test_labels_that_are_late_shuffled_and_repeated_are_learned_once(deploy, broker):
+    deployment = make(deploy, instances=3, labels=7)
+    rng, records, labels, timed = random.Random(3), {}, {}, []
+    for place, record in enumerate(instances(RECORDS // 2, TENANTS)):
+        records[record["id"]] = record
+        labels[record["id"]] = {"tenant": record["tenant"], "id": record["id"], "label": record.pop("label")}
+        timed.append((place, "instances", record))
+        for _ in range(1 + (rng.random() < 0.2)):
+            timed.append((place + rng.uniform(-0.02, 0.2) * RECORDS, "labels", labels[record["id"]]))
+    timed.sort(key=lambda entry: entry[0])
+    unbroken(
+        deployment.config, [("instances", list(records.values())[:1000])]
+    )  # compiles, once for all workers
+    Ordeal(deployment, broker, [entry[1:] for entry in timed]).run()
+
+    predictions, outcomes = deployment.read("predictions"), deployment.read("outcomes")
+    assert Counter(message["id"] for message in predictions) == Counter(records.keys())
+    assert Counter(one["id"] for one in predictions + outcomes if "label" in one) == Counter(records.keys())
+    expected = unbroken(deployment.config, in_applied_order(predictions, outcomes, records, labels))
+    numbering = ("time", "seq", "record_seq")  # the replay leaves out the repeats
+    assert_same(predictions, expected["predictions"], numbering)
+    assert_same(outcomes, expected["outcomes"], numbering)
+    assert final_counts(deployment.read("mistakes")) == final_counts(expected["mistakes"])
+
+
+def in_applied_order(predictions, outcomes, records, labels):
+    """Batches that give each tenant its events in the order of `seq`."""
+    queues = []
+    for messages in by_tenant(predictions + outcomes).values():
+        queues.append(events := deque())
+        for message in sorted(messages, key=lambda message: message["seq"]):
+            if "label" in message:
+                events.append(("labels", labels[message["id"]]))
+            if "record_seq" not in message:
+                events.append(("instances", records[message["id"]]))
+    while any(queues):
+        for source in ("labels", "instances"):
+            batch = []
+            for events in queues:
+                while events and events[0][0] == source:
+                    batch.append(events.popleft()[1])
+            yield source, batch
