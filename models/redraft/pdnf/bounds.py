@@ -26,7 +26,7 @@ def bound_per_edit(n: int, k: int) -> int:
 
 
 def revkpdnf_bound(n: int, k: int, distance: int) -> int:
-    """The most mistakes that Rev-k-PDNF can make, if a k-PDNF at this distance is always right (Theorem 18)."""
+    """The most mistakes that Rev-k-PDNF can make, if the target is a k-PDNF at this distance (Theorem 18)."""
     return distance * bound_per_edit(n, k) + 1
 
 
@@ -47,7 +47,7 @@ def count_exponents(n: int, k: int) -> tuple[int, int]:
     >>> count_exponents(4, 1)
     (4, 32)
     """
-    check_k(n, k)
+    check_k(n, k, least=1)
     free = n // (k + 1)
     return free * comb(n - free, k), n * projection_count(n, k)
 

@@ -42,9 +42,9 @@ def projection_count(n: int, k: int) -> int:
     return comb(n, k) << k
 
 
-def check_k(n: int, k: int) -> None:
-    if not 0 <= k <= n:
-        raise RedraftError(f"k is {k}, but must be between 0 and the number of variables, {n}.")
+def check_k(n: int, k: int, least: int = 0) -> None:
+    if not least <= k <= n:
+        raise RedraftError(f"k is {k}, but must be between {least} and the number of variables, {n}.")
 
 
 def _check_literals(n: int, terms: Iterable[Term]) -> None:

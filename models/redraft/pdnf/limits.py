@@ -10,7 +10,7 @@ class LimitError(RedraftError):
 
 
 class Budget:
-    """A limit on time, on steps or on neither. One on steps ends a search at the same place on any machine."""
+    """A limit on time, on steps or on neither. One on steps ends a search alike on any machine."""
 
     def __init__(self, seconds: float | None = None, steps: int | None = None) -> None:
         self.seconds, self.steps = seconds, steps

@@ -43,7 +43,7 @@ def decide(function: Any, k: int, seconds: float | None = None) -> PDNF | Point:
     """The function as a k-PDNF, or a deviant point: a true one around which no projection leaves a cube.
 
     >>> decide(DNF(4, [{1, 2}, {3, 4}]), 1)
-    (1, 1, 0, 0)
+    (1, 1, 1, 1)
     """
     n, cover = _cover(function, Budget(seconds))
     check_k(n, k)
@@ -54,10 +54,11 @@ def decide(function: Any, k: int, seconds: float | None = None) -> PDNF | Point:
 def smallest_k(
     function: Any, seconds: float | None = 1.0, steps: int | None = None, least: int = 0
 ) -> Smallest:
-    """The smallest k, from `least` up, for which the function is k-projective. A limit is reported, not raised."""
+    """The smallest k ≥ `least` for which the function is k-projective. A limit is reported, not raised."""
     k, deviant, found = least, None, None
     try:
         n, cover = _cover(function, Budget(seconds, steps))
+        check_k(n, k)
         while not isinstance(found := cover(k), dict):
             k, deviant = k + 1, found
         return Smallest(k, k, pad(n, k, found), deviant, None)

@@ -8,7 +8,7 @@ from redraft.pdnf.formulas import DNF, PDNF, Term, ordered
 
 
 class Edit(NamedTuple):
-    """One step. `term` is the term as it stands before the step; a new term is given with its first literal."""
+    """One step. `term` is as it stands before the step; a new term is given with its first literal."""
 
     action: Literal["add term", "delete term", "add literal", "delete literal"]
     term: Term
@@ -34,7 +34,7 @@ def edits(initial: PDNF | DNF, target: PDNF | DNF) -> list[Edit]:
 
 
 def distance(initial: PDNF | DNF, target: PDNF | DNF) -> int:
-    """The number of edits. It is not symmetric: a whole term goes in one edit, but comes literal by literal."""
+    """The number of edits. It is not symmetric: a term goes in one edit, but comes literal by literal."""
     return len(edits(initial, target))
 
 

@@ -1,8 +1,8 @@
 """Lemma 7 for a DNF with too many variables for a truth table.
 
-One SAT solver proposes a true point that no projection covers yet, and another says whether a projection leaves
-a cube. Adding a literal of the point to a projection that works keeps it working. So each failure is grown as far
-as it goes, and what it leaves out is a set that every working projection must hit.
+One SAT solver proposes a true point that no projection covers yet, and another says whether a projection
+leaves a cube. Adding a literal of the point to a projection that works keeps it working. So each failure is
+grown as far as it goes, and what it leaves out is a set that every working projection must hit.
 
 The result depends only on the solvers' yes or no, never on which model they happen to find.
 """
@@ -56,7 +56,7 @@ class Search:
         self.wishes = list({abs(x): -x for term in self.terms for x in ordered(term)}.values())
 
     def cover(self, k: int) -> dict[Term, Term] | Point:
-        """Projections of at most k literals that cover the function, each with its cube, or a deviant point."""
+        """Projections of at most k literals that cover the function, with their cubes, or a deviant point."""
         found = {term: term for term in self.terms if len(term) <= k}
         uncovered = Outside(found, self.budget)
         for term in sorted(self.terms, key=len, reverse=True):

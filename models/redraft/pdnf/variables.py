@@ -19,7 +19,7 @@ _PADDINGS = 64  # that are tried for a short term
 class Variables:
     """Conditions, numbered from 1. If `monotone`, a condition's negation is another variable.
 
-    >>> variables = Variables.of(rule := rules.parse("amount > 500 and not verified or amount <= 500 and new"))
+    >>> variables = Variables.of(rule := "amount > 500 and not verified or amount <= 500 and new")
     >>> variables.terms(rule)
     [(1, 2), (-1, 3)]
     >>> variables.text(DNF(3, [{-2, 3}]))

@@ -12,14 +12,14 @@ import msgspec
 import numpy as np
 
 from redraft import rules
-from redraft.compiled import Array, kernel
+from redraft.compiled import Array
 from redraft.errors import RedraftError
 from redraft.features.rows import Rows
 from redraft.pdnf.formulas import DNF
 from redraft.pdnf.variables import Variables
-from redraft.pool import Pool, Steps, Verdicts
-from redraft.revision import winnow
-from redraft.revision.inputs import BLANK, MODEL, Layout, is_bit
+from redraft.pool import NO_CLASS, Pool, Steps, Verdicts
+from redraft.revision import stored, winnow
+from redraft.revision.inputs import BLANK, MODEL, Kernels, Layout, Sizes, admit, bit_fields
 from redraft.rules import Rule
 from redraft.rules.evaluate import Program
 from redraft.rules.tree import Field, Flag
@@ -42,24 +42,11 @@ class Options(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class Reading(NamedTuple):
-    """The formula that the large weights spell. It is `exact` if the others can never change a verdict."""
+    """The formula that the large weights spell, and how far it is from the start."""
 
     terms: list[frozenset[int]]
     distance: int
     bound: int
-    exact: bool
-
-
-class _Saved(msgspec.Struct, array_like=True):
-    version: int
-    owner: int  # a checksum of the kind and its starting point
-    fields: tuple[str, ...] | None = None  # None until the first label
-    overflow: Annotated[int, msgspec.Meta(ge=0, lt=2**31)] = 0
-    agreed: Annotated[int, msgspec.Meta(ge=0, lt=2**62)] = 0
-    weights: bytes = b""
-
-
-_decode = msgspec.msgpack.Decoder(_Saved).decode
 
 
 class WinnowPool(Pool):
@@ -76,7 +63,7 @@ class WinnowPool(Pool):
         known = Variables(listed, self.monotone)
         for condition in own:
             known.literal(condition)
-        # The rule's conditions come first, with the rule's signs. Neither order nor sign affects a prediction.
+        # The rule's conditions come first, with the rule's signs. That changes no complete record's verdict.
         self.variables = Variables([*own, *listed], self.monotone)
         self.begin(None if rule is None else self.variables.terms(rule))
 
@@ -91,6 +78,8 @@ class WinnowPool(Pool):
         self._table = np.zeros(1, MODEL)
         self._models: list[tuple[Layout, Array] | None] = []
         self._free: list[int] = []
+        self._run, self._run_one = self.kernels()
+        self._code = tuple(self._program.code)  # Numba takes a plain tuple faster
         self._blanks = self._widest = 0
         self._warned = False
         self._blank = self._fresh(BLANK, self._layout((), 0))
@@ -108,11 +97,18 @@ class WinnowPool(Pool):
         """The weights that start at 1."""
 
     @abstractmethod
-    def step(self, table: Array, rows: Rows, holds: Array, steps: Steps, widest: int) -> Array:
-        """Run the kernel, and return its predictions. No model has more than `widest` variables."""
+    def kernels(self) -> Kernels: ...
 
     @abstractmethod
     def read(self, weights: Array, n: int) -> Reading: ...
+
+    def sizes(self, widest: int) -> Sizes:
+        """The kernels' last argument, if no model has more than `widest` variables."""
+        return (widest,)
+
+    def exact(self, weights: Array) -> bool:
+        """Whether the model is known to equal what `read` finds, on every record."""
+        return False
 
     def learners(self, weights: Array, n: int) -> list[Array]:
         """The weights as matrices, with one Winnow in each row."""
@@ -132,8 +128,7 @@ class WinnowPool(Pool):
             slot = len(self._models)
             self._models.append(None)
             if slot == len(self._table) - 1:
-                self._table = np.concatenate([np.zeros_like(self._table), self._table])
-                self._table[:slot] = self._table[slot + 1 : -1]
+                self._table = np.insert(self._table, slot, np.zeros_like(self._table))
         if opened:
             self._models[slot] = self._place(slot, *opened)
         else:
@@ -142,13 +137,12 @@ class WinnowPool(Pool):
         return slot
 
     def save(self, slot: int) -> bytes:
-        saved = _Saved(1, self._owner)
+        saved = stored.Saved(stored.VERSION, self._owner)
         if model := self._models[slot]:
             layout, weights = model
-            packed = zlib.compress(weights.astype("<i4", copy=False).data, 1)
-            agreed = int(self._table["agreed"][slot])
-            saved = _Saved(1, self._owner, tuple(layout.fields), layout.overflow, agreed, packed)
-        return msgspec.msgpack.encode(saved)
+            saved.fields, saved.overflow = layout.fields, layout.overflow
+            saved.agreed, saved.weights = int(self._table["agreed"][slot]), stored.deflate(weights)
+        return stored.encode(saved)
 
     def drop(self, slot: int) -> None:
         self._blanks -= self._models[slot] is None
@@ -156,20 +150,26 @@ class WinnowPool(Pool):
         self._free.append(slot)
 
     def run(self, rows: Rows, steps: Steps) -> Verdicts:
+        slots = steps.slot
         if self._blanks:
-            slots, firsts = _admit(self._table, steps.slot, steps.learn)
+            slots, firsts = admit(self._table, slots, steps.learn)
             if len(firsts):
-                self._start(rows.take(firsts), steps.slot[firsts].tolist())
-            steps = steps._replace(slot=slots)
+                self._start(rows.take(firsts), slots[firsts].tolist())
         holds = self._program.holds(rows)
-        prediction = self.step(self._table, rows, holds, steps, self._widest)
+        prediction = self._run(rows, holds, slots, steps.label, steps.learn, self._table, self._sizes)
         return Verdicts(prediction, np.full(len(prediction), np.nan))
+
+    def run_one(self, slot: int, packed: bytes, label: int) -> int:
+        """A shortcut for a packed list of one record. NO_CLASS means that nothing was done: use `run`."""
+        if self._models[slot] is None:
+            return NO_CLASS
+        return self._run_one(packed, label, slot, self._code, self._table, self._sizes)
 
     def describe(self, slot: int) -> dict[str, Any]:
         layout, weights = self._models[slot] or self._blank
         facts: dict[str, Any] = {"bytes": weights.nbytes, "variables": layout.n, "overflow": layout.overflow}
-        reading = self.read(weights, layout.n)
-        if reading.exact or not self._models[slot] or self._table["agreed"][slot] >= SETTLED:
+        if not self._models[slot] or self._table["agreed"][slot] >= SETTLED or self.exact(weights):
+            reading = self.read(weights, layout.n)
             names = Variables(
                 [*self.variables.conditions, *map(Flag, map(Field, layout.fields))], self.monotone
             )
@@ -181,7 +181,7 @@ class WinnowPool(Pool):
     def _start(self, firsts: Rows, slots: list[int]) -> None:
         """Give tenants their variables and weights, from the first record that each learns."""
         layouts: dict[bytes, Layout] = {}
-        start, names = _bit_fields(firsts)
+        start, names = bit_fields(firsts)
         symbols = firsts.symbols() if self.open else []
         for slot, begin, end in zip(slots, start.tolist(), start[1:].tolist(), strict=False):
             key = names[begin:end].tobytes() if self.open else b""
@@ -189,21 +189,27 @@ class WinnowPool(Pool):
                 found = {symbols[name] for name in np.frombuffer(key, np.int32).tolist()}
                 fields = sorted(found - self._taken)
                 layouts[key] = self._layout(tuple(fields[: self._room]), max(len(fields) - self._room, 0))
+                self._warn(layouts[key])
             self._models[slot] = self._fresh(slot, layouts[key])
         self._blanks -= len(slots)
 
+    def _warn(self, layout: Layout) -> None:
+        """No record may stop a pool, so one that brings too many variables, or too few, is only reported."""
+        if self._warned or (self.size(layout.n) and not layout.overflow):
+            return
+        self._warned = True
+        if layout.overflow:
+            problem = f"has no room for the last {layout.overflow} true/false fields of a record, by name"
+        else:
+            problem = "found too few true/false fields in a first record to learn anything"
+        log.warning("%s %s. List the conditions that matter in `variables`, or lower k.", self.name, problem)
+
     def _layout(self, fields: tuple[str, ...], overflow: int) -> Layout:
-        if overflow and not self._warned:
-            self._warned = True
-            log.warning(
-                "%s has room for %d of a record's %d true/false fields, and takes the first by name. "
-                "List the ones that matter in `variables`, or lower k.",
-                *(self.name, len(fields), len(fields) + overflow),
-            )
         if (layout := self._layouts.get((fields, overflow))) is None:
             fields = tuple(map(sys.intern, fields))
             layout = self._layouts[fields, overflow] = Layout(len(self.variables), fields, overflow)
             self._widest = max(self._widest, layout.n)
+            self._sizes = self.sizes(self._widest)
         return layout
 
     def _fresh(self, slot: int, layout: Layout) -> tuple[Layout, Array]:
@@ -217,26 +223,18 @@ class WinnowPool(Pool):
 
     def _open(self, data: bytes) -> tuple[Layout, Array, int] | None:
         try:
-            saved = _decode(data)
-            if (saved.version, saved.owner) != (1, self._owner):
+            saved = stored.decode(data)
+            if (saved.version, saved.owner) != (stored.VERSION, self._owner):
                 raise ValueError("it was saved with another version, kind, rule or options")
             if saved.fields is None:
                 return None
-            if len(saved.fields) > self._room * self.open or len({*saved.fields} - self._taken) < len(
-                saved.fields
-            ):
+            if len(saved.fields) > min(self._room * self.open, len(set(saved.fields) - self._taken)):
                 raise ValueError("its variables are damaged")
             layout = self._layout(saved.fields, saved.overflow)
-            stream = zlib.decompressobj()
-            size = self.size(layout.n)
-            weights = np.frombuffer(stream.decompress(saved.weights, 4 * size + 1), "<i4").astype(np.int32)
-            if (
-                len(weights) != size
-                or not stream.eof
-                or not all(map(winnow.valid, self.learners(weights, layout.n)))
-            ):
+            weights = stored.inflate(saved.weights, self.size(layout.n))
+            if not all(map(winnow.valid, self.learners(weights, layout.n))):
                 raise ValueError("its weights are damaged")
-        except (ValueError, zlib.error) as error:
+        except ValueError as error:
             raise RedraftError(f"Cannot open this {self.name} model: {error}.") from error
         return layout, weights, saved.agreed
 
@@ -247,30 +245,3 @@ def _condition(text: str) -> Rule:
         case [(condition,)]:
             return condition
     return rule
-
-
-@kernel
-def _admit(table: Array, slots: Array, learn: Array) -> tuple[Array, Array]:
-    """The slots, with BLANK for the steps before a tenant's first label, and the steps of those first labels."""
-    slots, firsts, count = slots.copy(), np.empty(len(slots), np.int64), 0
-    for row in range(len(slots)):
-        model = table[slots[row]]
-        if model["places"] == 0 and learn[row]:
-            model["places"], firsts[count] = 1, row
-            count += 1
-        elif model["places"] == 0:
-            slots[row] = BLANK
-    return slots, firsts[:count]
-
-
-@kernel
-def _bit_fields(rows: Rows) -> tuple[Array, Array]:
-    """Record i holds true, false, 0 or 1 in the fields `names[start[i]:start[i + 1]]`."""
-    start, names = np.zeros(len(rows.start), np.int64), np.empty(len(rows.cells), np.int32)
-    count = 0
-    for row in range(len(start) - 1):
-        for at in range(rows.start[row], rows.start[row + 1]):
-            names[count] = rows.cells[at]["name"]
-            count += is_bit(rows.cells[at])
-        start[row + 1] = count
-    return start, names

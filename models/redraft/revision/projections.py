@@ -17,7 +17,7 @@ _TRIES = 256  # projections for one term
 
 
 def choose(variables: Variables, terms: list[tuple[int, ...]], largest: int) -> PDNF:
-    """The rule as a k-PDNF with the smallest k. If that is above `largest` or out of reach, its terms as they are."""
+    """The rule as a k-PDNF with the smallest k or, if that is above `largest` or out of reach, as written."""
     whole = list(dict.fromkeys(filter(consistent, map(frozenset, terms))))
     found = smallest_k(DNF(len(variables), whole), None, STEPS, least=1)
     if found.formula and found.formula.k <= largest and (start := _faithful(found.formula, whole)):
@@ -35,14 +35,14 @@ def choose(variables: Variables, terms: list[tuple[int, ...]], largest: int) -> 
 
 
 def _faithful(formula: PDNF, terms: list[Term]) -> PDNF | None:
-    """The formula, with conjunctions that make it equal the rule even where values are missing, if there are any."""
+    """The formula with conjunctions that make it equal the rule even where values are missing, or None."""
     parts = {}
     for rho, conjunction in formula.terms.items():
         inside = [term for term in terms if term <= rho | conjunction]
         if not inside:
             return None
         parts[rho] = min(inside, key=len) | conjunction
-    # A conjunction's negative literal fails on a missing value, so it is sure to hold only if the term has it too.
+    # A conjunction's negative literal fails on a missing value, so only the term's own are sure to hold.
     for term in terms:
         sure = (rho | c for rho, c in parts.items() if all(literal > 0 for literal in c - term))
         if Outside(sure, Budget()).meets(term):

@@ -20,11 +20,24 @@ from redraft.pdnf.bounds import revkpdnf_bound
 from redraft.pdnf.convert import simplify
 from redraft.pdnf.formulas import PDNF, Term, ordered, projection_count
 from redraft.pdnf.revision import distance
-from redraft.pool import Kind, Steps
+from redraft.pool import NO_CLASS, Kind
 from redraft.revision import pooled, winnow
-from redraft.revision.inputs import TRUE, failed_literals, flag_of, read, view
-from redraft.revision.revwinnc import conjunction
+from redraft.revision.inputs import (
+    TRUE,
+    Kernels,
+    Sizes,
+    batch_of_one,
+    failed_literals,
+    fetch_ahead,
+    flag_of,
+    read,
+    tally,
+)
+from redraft.revision.memory import view
+from redraft.revision.revwinnc import conjunction, conjunction_fails
 from redraft.rules import Rule
+
+_ROUGH = 8  # bits kept, below a starting weight of 1/(2N), in sums that only decide whom to ask
 
 
 class Options(pooled.Options, frozen=True):
@@ -46,7 +59,7 @@ class RevKPDNFPool(pooled.WinnowPool):
 
     def begin(self, terms: list[tuple[int, ...]] | None) -> None:
         n = len(self.variables)
-        if not self.k and terms:
+        if not self.k and terms and n:
             from redraft.revision.projections import choose
 
             largest = max(
@@ -57,11 +70,11 @@ class RevKPDNFPool(pooled.WinnowPool):
         else:
             self.k = self.k or 1
             start = None
-        if (needed := _bytes(max(n, self.k), self.k)) > pooled.MAX_BYTES:
+        if (needed := _bytes(fewest := max(n, self.k), self.k)) > pooled.MAX_BYTES:
             raise RedraftError(
-                f"With k = {self.k} and {max(n, self.k)} variables, each tenant would need {needed >> 20:,} MB, "
-                f"over the limit of {pooled.MAX_BYTES >> 20} MB. Lower k, list fewer `variables`, or use the "
-                "kind rule."
+                f"With k = {self.k} and {fewest} variables, each tenant would need {needed >> 20:,} MB, over "
+                f"the limit of {pooled.MAX_BYTES >> 20} MB. Lower k, list fewer `variables`, or use the kind "
+                "rule."
             )
         if start is None and (terms or not self.open):
             start = self.variables.split(terms or [], self.k)
@@ -83,9 +96,11 @@ class RevKPDNFPool(pooled.WinnowPool):
         top = projection_count(n, self.k)
         return [weights[:top].reshape(1, top), weights[top:].reshape(top, 2 * n)]
 
-    def step(self, table: Array, rows: Rows, holds: Array, steps: Steps, widest: int) -> Array:
-        room = comb(widest, self.k)
-        return _run(table, rows, holds, steps.slot, steps.label, steps.learn, widest, room, self.k)
+    def kernels(self) -> Kernels:
+        return _run, _run_one
+
+    def sizes(self, widest: int) -> Sizes:
+        return widest, comb(widest, self.k), self.k
 
     def read(self, weights: Array, n: int) -> pooled.Reading:
         top, lows = self.learners(weights, n)
@@ -93,7 +108,7 @@ class RevKPDNFPool(pooled.WinnowPool):
         n = max(n, self.k)
         now = PDNF(n, self.k, {_projection(number, self.k): conjunction(lows[number]) for number in chosen})
         edits = distance(PDNF(n, self.k, self.start), now)
-        return pooled.Reading(simplify(now.dnf().terms), edits, revkpdnf_bound(n, self.k, edits), False)
+        return pooled.Reading(simplify(now.dnf().terms), edits, revkpdnf_bound(n, self.k, edits))
 
     def describe(self, slot: int) -> dict[str, Any]:
         return super().describe(slot) | {"k": self.k}
@@ -122,27 +137,28 @@ def _projection(number: int, k: int) -> Term:
 
 @kernel
 def _run(
-    table: Array,
-    rows: Rows,
-    holds: Array,
-    slots: Array,
-    labels: Array,
-    learn: Array,
-    widest: int,
-    room: int,
-    k: int,
+    rows: Rows, holds: Array, slots: Array, labels: Array, learn: Array, table: Array, sizes: Sizes
 ) -> Array:
+    widest, room, k = sizes
     predictions = np.empty(len(slots), np.int64)
     values, flags = np.empty(widest + 1, np.uint8), np.empty(2 * widest + 1, np.int32)
     held, on, chosen = np.empty(room + 1, np.int32), np.empty(room + 1, np.int32), np.empty(k + 1, np.int64)
+    rough = np.empty(room, np.int64)
     for row in range(len(slots)):
+        fetch_ahead(table, slots, row)
         model = table[slots[row]]
         read(model, rows, row, holds, values)
         satisfied = _satisfied(values, model["n"], k, chosen, held)
         raised = failed_literals(values, model["n"], flags)
-        label = labels[row] if learn[row] else -1
-        predictions[row] = _round(model, k, held, satisfied, flags, raised, on, label)
+        label = int(labels[row] == 1) if learn[row] else -1
+        predictions[row] = _round(model, k, held, satisfied, flags, raised, on, rough, label)
     return predictions
+
+
+@kernel
+def _run_one(data: bytes, label: int, slot: int, code: Any, table: Array, sizes: Sizes) -> int:
+    rows, holds, slots, labels, learn = batch_of_one(data, label, slot, code)
+    return int(_run(rows, holds, slots, labels, learn, table, sizes)[0]) if len(slots) else NO_CLASS
 
 
 @leaf
@@ -166,60 +182,70 @@ def _satisfied(values: Array, n: int, k: int, chosen: Array, held: Array) -> int
             chosen[place] = place
             place += 1
         if place == k:
-            return rank
+            return int(rank)
         chosen[place] += 1
 
 
 @leaf
 def _round(
-    model: Any, k: int, held: Array, satisfied: int, flags: Array, raised: int, on: Array, label: int
+    model: Any,
+    k: int,
+    held: Array,
+    satisfied: int,
+    flags: Array,
+    raised: int,
+    on: Array,
+    rough: Array,
+    label: int,
 ) -> bool:
     """Predict, and learn unless the label is -1."""
     top = view(model["weights"], (satisfied << k,), np.int32)
     lows = view(model["weights"] + 4 * len(top), (len(top), 2 * model["n"]), np.int32)
 
-    # Projections that together weigh under 1/4 seldom matter, so their learners are asked only if they do.
-    large = 0
+    half = max(len(top), 1) << _ROUGH
+    sure = unknown = 0  # rough sums of the weights whose learners said 1, and of those not yet asked
     for i in range(satisfied):
-        if winnow.at_least(top[held[i]], len(top), 4 * satisfied):
-            held[i], held[large] = held[large], held[i]
-            large += 1
-    count = _ask(lows, held[:large], flags, raised, on)
-    prediction, asked = winnow.fires(top, on, count), False
-    if not prediction:
-        for i in range(large, satisfied):
-            on[count + i - large] = held[i]
-        asked = winnow.fires(top, on, count + satisfied - large)
-    if asked or label == (not prediction):
-        count += _ask(lows, held[large:satisfied], flags, raised, on[count:])
-        prediction = winnow.fires(top, on, count)
+        rough[i] = winnow.scaled(top[held[i]], len(top), _ROUGH)
+        unknown += rough[i] + 1
+
+    # Ask the heaviest learners first. Mostly a few of them settle the prediction.
+    asked = count = 0
+    bar, reads = half, False  # `reads` is the verdict of the formula that the heavy weights spell
+    while asked < satisfied and sure < half <= sure + count + unknown:
+        for i in range(asked, satisfied):
+            if rough[i] >= bar and sure < half:
+                rho, weight = held[i], rough[i]
+                held[i], rough[i], held[asked] = held[asked], rough[asked], rho
+                says = not winnow.fires(lows[rho], flags, raised)
+                reads |= bar == half and (says or not conjunction_fails(lows[rho], flags, raised))
+                on[count] = rho
+                asked, count, sure, unknown = (
+                    asked + 1,
+                    count + says,
+                    sure + says * weight,
+                    unknown - weight - 1,
+                )
+        bar >>= 2
+    prediction = winnow.fires(top, on, count)
 
     if label == prediction:
-        reads = False
-        for rho in held[:large]:
-            if winnow.at_least(top[rho], len(top), 2):
-                reads |= not winnow.decides_alone(lows[rho], flags, raised)
-        model["agreed"] = model["agreed"] + 1 if reads == prediction else 0
+        tally(model, reads == prediction)
     elif label >= 0:
-        model["agreed"] = 0
-        winnow.update(top, on, count, label == 1)
-        passed = 0  # `on` is a subsequence of `held`
-        for rho in held[:satisfied]:
-            value = passed < count and on[passed] == rho
-            passed += value
-            if value != label:
+        tally(model, False)
+        passed, answered = 0, count
+        for i in range(satisfied):
+            rho = held[i]
+            if i < asked:  # those that said 1 are in `on`, in the same order
+                says = passed < answered and on[passed] == rho
+                passed += says
+            else:
+                says = not winnow.fires(lows[rho], flags, raised)
+                on[count] = rho
+                count += says
+            if says != label:
                 winnow.update(lows[rho], flags, raised, label != 1)
+        winnow.update(top, on, count, label == 1)
     return prediction
-
-
-@leaf
-def _ask(lows: Array, held: Array, flags: Array, raised: int, on: Array) -> int:
-    """List the projections whose learners say 1, and count them."""
-    count = 0
-    for rho in held:
-        on[count] = rho
-        count += not winnow.fires(lows[rho], flags, raised)
-    return count
 
 
 KIND = Kind("rev-k-pdnf", "Revises a k-projective DNF, within a mistake bound.", Options, RevKPDNFPool)

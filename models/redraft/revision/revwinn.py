@@ -1,14 +1,27 @@
 """RevWinn revises a disjunction: Winnow, with the weights of the rule's variables starting at 1."""
 
+from typing import Any
+
 import numpy as np
 
 from redraft.compiled import Array, kernel, leaf
 from redraft.errors import RedraftError
 from redraft.features.rows import Rows
 from redraft.pdnf.bounds import revwinn_bound
-from redraft.pool import Kind, Steps
+from redraft.pool import NO_CLASS, Kind
 from redraft.revision import winnow
-from redraft.revision.inputs import BLANK, TRUE, is_bit, read, view
+from redraft.revision.inputs import (
+    BLANK,
+    TRUE,
+    Kernels,
+    Sizes,
+    batch_of_one,
+    fetch_ahead,
+    is_bit,
+    read,
+    tally,
+)
+from redraft.revision.memory import view
 from redraft.revision.pooled import Options, Reading, WinnowPool
 
 
@@ -30,30 +43,30 @@ class RevWinnPool(WinnowPool):
     def ones(self, n: int) -> list[int]:
         return [literal - 1 for literal in sorted(self.start)]
 
-    def step(self, table: Array, rows: Rows, holds: Array, steps: Steps, widest: int) -> Array:
-        return _run(table, rows, holds, steps.slot, steps.label, steps.learn, widest, self.open)
+    def kernels(self) -> Kernels:
+        return _run, _run_one
+
+    def sizes(self, widest: int) -> Sizes:
+        return widest, int(self.open)
+
+    def exact(self, weights: Array) -> bool:
+        return not winnow.fire_together(weights, ~winnow.heavy(weights))
 
     def read(self, weights: Array, n: int) -> Reading:
         now = set((np.flatnonzero(winnow.heavy(weights)) + 1).tolist())
         bound = revwinn_bound(n, len(now - self.start), len(self.start - now))
-        exact = not winnow.light_fire(weights, np.ones(n, np.bool_))
-        return Reading([frozenset({i}) for i in sorted(now)], len(now ^ self.start), bound, exact)
+        return Reading([frozenset({i}) for i in sorted(now)], len(now ^ self.start), bound)
 
 
 @kernel
 def _run(
-    table: Array,
-    rows: Rows,
-    holds: Array,
-    slots: Array,
-    labels: Array,
-    learn: Array,
-    widest: int,
-    grows: bool,
+    rows: Rows, holds: Array, slots: Array, labels: Array, learn: Array, table: Array, sizes: Sizes
 ) -> Array:
+    widest, grows = sizes
     predictions = np.empty(len(slots), np.int64)
     values, on = np.empty(widest + 1, np.uint8), np.empty(widest + 1, np.int32)
     for row in range(len(slots)):
+        fetch_ahead(table, slots, row)
         model = table[slots[row]]
         weights = view(model["weights"], (model["size"],), np.int32)
         read(model, rows, row, holds, values)
@@ -63,10 +76,27 @@ def _run(
             count += values[i] == TRUE
         predictions[row] = prediction = winnow.fires(weights, on, count)
         if learn[row]:
-            winnow.learn(model, weights, on, count, prediction, labels[row] == 1)
+            label = labels[row] == 1
+            tally(model, prediction == label and (not label or _any_heavy(weights, on, count)))
+            if prediction != label:
+                winnow.update(weights, on, count, label)
         elif slots[row] == BLANK and grows and len(weights) == 0:
             predictions[row] = _all_set(rows, row)
     return predictions
+
+
+@kernel
+def _run_one(data: bytes, label: int, slot: int, code: Any, table: Array, sizes: Sizes) -> int:
+    rows, holds, slots, labels, learn = batch_of_one(data, label, slot, code)
+    return int(_run(rows, holds, slots, labels, learn, table, sizes)[0]) if len(slots) else NO_CLASS
+
+
+@leaf
+def _any_heavy(weights: Array, on: Array, count: int) -> bool:
+    found = False
+    for i in range(count):
+        found |= winnow.scaled(weights[on[i]], len(weights), 0) >= len(weights)
+    return found
 
 
 @leaf

@@ -1,15 +1,30 @@
 """RevWinnC revises a conjunction: RevWinn learns which literals, by failing, make it false."""
 
+from typing import Any
+
 import numpy as np
 
-from redraft.compiled import Array, kernel
+from redraft.compiled import Array, kernel, leaf
 from redraft.errors import RedraftError
 from redraft.features.rows import Rows
 from redraft.pdnf.bounds import revwinnc_bound
-from redraft.pool import Kind, Steps
+from redraft.pool import NO_CLASS, Kind
 from redraft.revision import winnow
-from redraft.revision.inputs import failed_literals, flag_of, literal_of, read, view
+from redraft.revision.inputs import (
+    Kernels,
+    Sizes,
+    batch_of_one,
+    failed_literals,
+    fetch_ahead,
+    flag_of,
+    literal_of,
+    read,
+    tally,
+)
+from redraft.revision.memory import view
 from redraft.revision.pooled import Options, Reading, WinnowPool
+
+_BITS = 16  # kept in the sums by which a conjunction is read off
 
 
 class RevWinnCPool(WinnowPool):
@@ -29,28 +44,58 @@ class RevWinnCPool(WinnowPool):
     def ones(self, n: int) -> list[int]:
         return sorted(map(flag_of, self.start))
 
-    def step(self, table: Array, rows: Rows, holds: Array, steps: Steps, widest: int) -> Array:
-        return _run(table, rows, holds, steps.slot, steps.label, steps.learn, widest)
+    def kernels(self) -> Kernels:
+        return _run, _run_one
 
     def read(self, weights: Array, n: int) -> Reading:
         now = conjunction(weights)
         bound = revwinnc_bound(n, len(now - self.start), len(self.start - now))
-        exact = not winnow.light_fire(weights, np.ones(2 * n, np.bool_))
-        return Reading([now], len(now ^ self.start), bound, exact)
+        return Reading([now], len(now ^ self.start), bound)
 
 
 def conjunction(weights: Array) -> frozenset[int]:
-    """The literals whose failing makes the verdict false, whatever the others do."""
-    return frozenset(map(literal_of, np.flatnonzero(winnow.heavy(weights)).tolist()))
+    """The literals whose failing makes the verdict false, whatever the other variables are."""
+    gap = _gap(weights)
+    return frozenset(literal_of(flag) for flag in range(len(weights)) if _excess(weights, flag) >= gap)
+
+
+@leaf
+def conjunction_fails(weights: Array, flags: Array, count: int) -> bool:
+    """Whether one of these flags belongs to a literal of `conjunction`."""
+    gap, found = _gap(weights), False
+    for i in range(count):
+        found |= _excess(weights, int(np.int64(flags[i]))) >= gap
+    return found
+
+
+@leaf
+def _gap(weights: Array) -> int:
+    """How far below 1/2 the sum can stay, given that one literal of every variable fails."""
+    gap = len(weights) << _BITS
+    for flag in range(0, len(weights), 2):
+        gap -= min(_weight(weights, flag), _weight(weights, flag + 1))
+    return gap
+
+
+@leaf
+def _excess(weights: Array, flag: int) -> int:
+    return max(_weight(weights, flag) - _weight(weights, flag ^ 1), 0)
+
+
+@leaf
+def _weight(weights: Array, flag: int) -> int:
+    return winnow.scaled(weights[flag], len(weights), _BITS)
 
 
 @kernel
 def _run(
-    table: Array, rows: Rows, holds: Array, slots: Array, labels: Array, learn: Array, widest: int
+    rows: Rows, holds: Array, slots: Array, labels: Array, learn: Array, table: Array, sizes: Sizes
 ) -> Array:
+    (widest,) = sizes
     predictions = np.empty(len(slots), np.int64)
     values, flags = np.empty(widest + 1, np.uint8), np.empty(2 * widest + 1, np.int32)
     for row in range(len(slots)):
+        fetch_ahead(table, slots, row)
         model = table[slots[row]]
         weights = view(model["weights"], (model["size"],), np.int32)
         read(model, rows, row, holds, values)
@@ -58,8 +103,17 @@ def _run(
         fails = winnow.fires(weights, flags, count)
         predictions[row] = not fails
         if learn[row]:
-            winnow.learn(model, weights, flags, count, fails, labels[row] != 1)
+            label = labels[row] == 1
+            tally(model, fails != label and (label or conjunction_fails(weights, flags, count)))
+            if fails == label:
+                winnow.update(weights, flags, count, not label)
     return predictions
+
+
+@kernel
+def _run_one(data: bytes, label: int, slot: int, code: Any, table: Array, sizes: Sizes) -> int:
+    rows, holds, slots, labels, learn = batch_of_one(data, label, slot, code)
+    return int(_run(rows, holds, slots, labels, learn, table, sizes)[0]) if len(slots) else NO_CLASS
 
 
 KIND = Kind("revwinnc", 'Revises conditions joined by "and", within a mistake bound.', Options, RevWinnCPool)

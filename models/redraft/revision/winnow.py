@@ -7,8 +7,6 @@ Floating point would lose ties, absorb small weights and underflow.
 A round's inputs are given as `on[:count]`, the numbers of those that are 1.
 """
 
-from typing import Any
-
 import numpy as np
 
 from redraft.compiled import Array, leaf
@@ -30,7 +28,7 @@ def fires(weights: Array, on: Array, count: int) -> bool:
     mask = -1
     while True:
         for i in range(count):
-            shortfall -= _scaled(weights[on[i]], inputs, shift) & mask
+            shortfall -= scaled(weights[np.uint32(on[i])], inputs, shift) & mask
             if shortfall <= 0:
                 return True
         if shortfall >= count:
@@ -42,35 +40,11 @@ def fires(weights: Array, on: Array, count: int) -> bool:
 def update(weights: Array, on: Array, count: int, label: bool) -> None:
     """After a mistake, double the weights that are on if the label is 1, and halve them if it is 0."""
     for i in range(count):
-        weights[on[i]] = max(weights[on[i]] + (2 if label else -2), FLOOR)
+        weights[np.uint32(on[i])] = max(weights[np.uint32(on[i])] + (2 if label else -2), FLOOR)
 
 
 @leaf
-def learn(model: Any, weights: Array, on: Array, count: int, prediction: bool, label: bool) -> None:
-    """Finish a round of a one-level learner, and count it if the heavy weights alone would have been right."""
-    if prediction != label:
-        update(weights, on, count, label)
-    agrees = prediction == label and (not prediction or decides_alone(weights, on, count))
-    model["agreed"] = model["agreed"] + 1 if agrees else 0
-
-
-@leaf
-def at_least(code: int, inputs: int, share: int) -> bool:
-    """Whether a weight is 1/`share` or more."""
-    return _scaled(code, inputs, _BITS) >= ((inputs << _BITS + 1) + share - 1) // share
-
-
-@leaf
-def decides_alone(weights: Array, on: Array, count: int) -> bool:
-    """Whether one of the weights that are on reaches 1/2 without the others."""
-    found = False
-    for i in range(count):
-        found |= at_least(weights[on[i]], len(weights), 2)
-    return found
-
-
-@leaf
-def _scaled(code: int, inputs: int, shift: int) -> int:
+def scaled(code: int, inputs: int, shift: int) -> int:
     """A weight times 2m times 2**shift, rounded down. Bits beyond 64 are lost."""
     start = 1 + (code & 1) * (2 * inputs - 1)
     power = (code >> 1) + shift
@@ -82,7 +56,7 @@ def valid(learners: Array) -> bool:
     """Whether every code stands for a weight of at most 1. Each row is one learner."""
     inputs = learners.shape[1]
     for code in learners.flat:
-        if code < FLOOR or code > 60 or _scaled(code, inputs, 0) > 2 * inputs:
+        if code < FLOOR or code > 60 or scaled(code, inputs, 0) > 2 * inputs:
             return False
     return True
 
@@ -93,7 +67,7 @@ def heavy(learners: Array) -> Array:
     return halves
 
 
-def light_fire(weights: Array, on: Array) -> bool:
-    """Whether the weights marked `on` reach 1/2 even without those that do so alone."""
-    light = np.flatnonzero(on & ~heavy(weights)).astype(np.int32)
-    return fires(weights, light, len(light))
+def fire_together(weights: Array, on: Array) -> bool:
+    """`fires`, for a mask."""
+    inputs = np.flatnonzero(on).astype(np.int32)
+    return fires(weights, inputs, len(inputs))

@@ -1,0 +1,82 @@
+"""The revisers as Python classes."""
+
+from typing import Any
+
+import msgspec
+
+from redraft.algebra.monoid import parse_options
+from redraft.costs import Costs
+from redraft.features.records import PACK_ERRORS, pack
+from redraft.pool import NO_CLASS
+from redraft.revision.learner import Learner, class_of
+from redraft.revision.pooled import WinnowPool
+from redraft.rules import Rule
+
+
+class _Winnow(Learner):
+    """One of the paper's revisers, which take a single record in one compiled call."""
+
+    _pool: WinnowPool
+
+    def learn_one(self, x: Any, y: Any) -> None:
+        if (label := class_of(y)) != NO_CLASS:
+            self._predict(x, label)
+            self.records += 1
+
+    def predict_one(self, x: Any) -> bool:
+        return self._predict(x, NO_CLASS) == 1
+
+    def predict_proba_one(self, x: Any) -> dict[bool, float]:
+        """They have no probabilities, so the prediction gets all the weight."""
+        chance = float(self._predict(x, NO_CLASS))
+        return {False: 1 - chance, True: chance}
+
+    def _predict(self, x: Any, label: int) -> int:
+        try:
+            prediction = self._pool.run_one(self._slot, pack([x]), label) if type(x) is dict else NO_CLASS
+        except PACK_ERRORS:
+            prediction = NO_CLASS
+        return int(self._run_one(x, label).prediction[0]) if prediction == NO_CLASS else prediction
+
+
+class RevWinn(_Winnow):
+    """Revises conditions joined by "or".
+
+    >>> model = RevWinn("late or lost", variables=["late", "lost", "broken"])
+    >>> for _ in range(2):
+    ...     model.learn_one({"broken": True}, True)
+    >>> model.rule
+    'late or lost or broken'
+    """
+
+    kind = "revwinn"
+
+
+class RevWinnC(_Winnow):
+    """Revises conditions joined by "and"."""
+
+    kind = "revwinnc"
+
+
+class RevKPDNF(_Winnow):
+    """Revises a k-projective DNF. Without `k`, it chooses k and the projections."""
+
+    kind = "rev-k-pdnf"
+
+
+class Reviser(Learner):
+    """The default reviser, for any rule. Each of `costs` is a number or the name of a field."""
+
+    kind = "rule"
+    uses_baseline = True
+
+    def __init__(
+        self, rule: Rule | str | None = None, costs: Costs | dict[str, Any] | None = None, **options: Any
+    ) -> None:
+        super().__init__(rule, **options)
+        given = msgspec.structs.asdict(costs) if isinstance(costs, Costs) else costs or {}
+        self.costs = parse_options("costs", Costs, given)
+
+    def approve(self, revision: int) -> None:
+        """Put a pending revision into force. See the option `approve`."""
+        self._pool.approve(self._slot, revision)
