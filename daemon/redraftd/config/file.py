@@ -1,6 +1,7 @@
 """The whole configuration, from its YAML file and the environment."""
 
 import os
+from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -58,6 +59,21 @@ class Config(Section):
         return setup_of(model | override.model, challengers, f"tenants.{tenant}.")
 
 
+class _Loader(yaml.SafeLoader):
+    """Keys are text as written, so that a tenant may be called 007 or no. A key with no value is absent."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        written = Counter(str(key.value) for key, _ in node.value)
+        for key, _ in node.value:
+            if written[str(key.value)] > 1:
+                raise RedraftError(
+                    f'Found the key "{key.value}" twice, first on line {key.start_mark.line + 1}.'
+                )
+        self.flatten_mapping(node)
+        values = {str(key.value): self.construct_object(value, deep=True) for key, value in node.value}
+        return {key: value for key, value in values.items() if value is not None}
+
+
 def parse(data: Any) -> Config:
     """Check the shape of a configuration. Its models are checked when an engine is made from it."""
     return convert(data, Config)
@@ -66,7 +82,7 @@ def parse(data: Any) -> Config:
 def load(path: Path | None, environment: Mapping[str, str] = os.environ) -> Config:
     """Read the file, and override it with variables such as REDRAFT_KAFKA__BOOTSTRAP_SERVERS."""
     try:
-        data = yaml.safe_load(path.read_bytes()) or {} if path else {}
+        data = yaml.load(path.read_bytes(), _Loader) or {} if path else {}
     except OSError as error:
         raise RedraftError(f"Cannot read {path}: {error.strerror}.") from None
     except yaml.YAMLError as error:

@@ -1,4 +1,4 @@
-"""The `labels` section: how long records wait for their labels, and what is assumed of those that get none."""
+"""The `labels` section: how long records wait for labels, and what is assumed if none comes."""
 
 import re
 from typing import Annotated
@@ -19,9 +19,7 @@ def milliseconds(duration: str) -> int:
     """
     found = re.fullmatch(r"(\d{1,8}(?:\.\d+)?) ?(ms|s|m|h|d|w)", duration.strip())
     if not found:
-        raise RedraftError(
-            f"{duration!r} is not a duration. Write a number and a unit: 90s, 15m, 12h, 30d or 2w."
-        )
+        raise RedraftError(f"{duration!r} is not a duration. Write it like 90s, 15m, 12h, 30d or 2w.")
     return round(float(found[1]) * _UNITS[found[2]])
 
 

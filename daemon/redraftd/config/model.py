@@ -7,6 +7,7 @@ import msgspec
 from redraft import kinds
 from redraft.costs import Costs
 from redraft.errors import RedraftError
+from redraft.rules import parse
 from redraftd.config.section import Section, convert
 
 MAX_CHALLENGERS = 8
@@ -44,11 +45,22 @@ def setup_of(model: dict[str, Any], challengers: dict[str, dict[str, Any]], wher
         raise RedraftError(f'{where}challengers: the name "model" is taken by the main model.')
     if len(challengers) > MAX_CHALLENGERS:
         raise RedraftError(f"{where}challengers: a tenant can have at most {MAX_CHALLENGERS}.")
+    for key in "rule", "always", "never":
+        _check_rule(model.get(key), f"{where}model.{key}")
     policy = {key: value for key, value in model.items() if key in Policy.__struct_fields__}
     learners = {"model": _learner({key: model[key] for key in model.keys() - policy}, f"{where}model")}
     for name, keys in challengers.items():
+        _check_rule(keys.get("rule"), f"{where}challengers.{name}.rule")
         learners[name] = _learner({"rule": learners["model"].rule, **keys}, f"{where}challengers.{name}")
     return Setup(learners=learners, policy=convert(policy, Policy, f"{where}model"))
+
+
+def _check_rule(text: Any, where: str) -> None:
+    try:
+        if isinstance(text, str) and text:
+            parse(text)
+    except RedraftError as error:
+        raise RedraftError(f"{where}: {str(error).splitlines()[0]}") from None
 
 
 def _learner(keys: dict[str, Any], where: str) -> Learner:

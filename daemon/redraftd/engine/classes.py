@@ -32,9 +32,7 @@ def encode(
         if binary and (truth := TRUTHS.get(str(label).lower())) is not None:
             codes[place] = truth
         elif not group.many_classes:
-            faults[place] = (
-                f"the label {str(label)[:80]!r} is neither true nor false; map it under input.labels"
-            )
+            faults[place] = f"the label {str(label)[:80]!r} is not true or false; map it in input.labels"
         elif len(str(label)) > MAX_LABEL:
             faults[place] = f"the label is longer than {MAX_LABEL} characters"
         else:
@@ -57,4 +55,12 @@ def decode(codes: Array, who: Array, tenants: Tenants) -> list[Label | None]:
         others.tolist(), who[others].tolist(), codes[others].tolist(), strict=True
     ):
         labels[place] = tenants.classes[tenant][code - 2]
+    if tenants.classes:  # among other whole numbers, false and true are 0 and 1
+        counting = [tenant for tenant in np.unique(who).tolist() if _counts(tenants.classes.get(tenant))]
+        for place in np.flatnonzero((codes <= 1) & np.isin(who, counting)).tolist():
+            labels[place] = int(codes[place])
     return labels
+
+
+def _counts(known: list[Label] | None) -> bool:
+    return bool(known and isinstance(known[0], int))

@@ -77,7 +77,7 @@ def _verdicts(scored: Scored, which: Array, steps: Array) -> Columns:
         "seq": steps["seq"].tolist(),
         "time": steps["time"].tolist(),
         "prediction": verdict(DECIDED),
-        "baseline": verdict(BASELINE),
+        "baseline": (verdicts[:, BASELINE] == 1).tolist(),
     }
     has_rule = verdicts[:, REVISED] != NO_VERDICT
     if has_rule.any():

@@ -17,7 +17,7 @@ class Reject(NamedTuple):
 
 @dataclass
 class Scored:
-    """One group's steps, in order. Those that `predicts` are predictions; others that `counts` are outcomes."""
+    """One group's steps, in order. One that `predicts` is a prediction; another that `counts`, an outcome."""
 
     tenants: Tenants
     group: Group

@@ -1,8 +1,8 @@
 """The raw values of waiting records, packed into pages that do not change once they are full.
 
 A page holds records from its front and field names from its back. A record is its number of cells, its id as
-a JSON line, and its cells; a cell is a reference to a name with a type tag, and then its value. Whole numbers are
-varints. A page depends on nothing else, so a snapshot stores it once, and it is reused when it is empty.
+a JSON line, and its cells. A cell is a reference to a name with a type tag, and then its value. Whole numbers
+are varints. A page depends on nothing else, so a snapshot stores it once. It is reused when it is empty.
 """
 
 from typing import Any, NamedTuple

@@ -1,0 +1,154 @@
+from tests.support.cluster import DAY, START, late, record
+
+YEAR_2099 = 4_070_908_800_000
+ASSUME = {"assume": False, "wait": "30d", "silence": "2d"}
+
+
+def test_an_outage_expires_nothing_until_the_labels_are_read(cluster):
+    run = cluster()
+    run.send("instances", record("r"))
+    for _ in range(3):
+        run.tick(40 * DAY, read_to=START)
+    run.send("labels", late("r", True))
+    assert run.lessons() == [({"a": 1}, 1)]
+    assert run.counts()["expired"] == 0
+
+
+def test_a_time_in_the_future_expires_nothing_and_holds_nothing_up(cluster):
+    run = cluster()
+    run.send("instances", record("old", time=START - 100 * DAY), record("odd", time=YEAR_2099))
+    run.tick(1000)
+    assert (run.counts()["waiting"], run.counts()["expired"]) == (2, 0)
+    run.send("instances", record("new", time=START - 69 * DAY))
+    run.tick(1000)
+    assert (run.counts()["waiting"], run.counts()["expired"]) == (1, 2)
+
+
+def test_an_idle_tenant_expires_across_restarts(cluster):
+    run = cluster()
+    run.send("instances", record("r"))
+    run.tick(29 * DAY)
+    run.snapshot()
+    run.restart()
+    assert run.counts()["expired"] == 0
+    run.tick(DAY)
+    assert run.counts()["expired"] == 1
+
+
+def test_an_idle_tick_writes_nothing(cluster):
+    run = cluster()
+    run.send("instances", record("r"))
+    written = len(run.journals[0])
+    run.tick(DAY)
+    assert len(run.journals[0]) == written
+
+
+def test_both_classes_are_learned_when_they_mature_in_the_records_order(cluster):
+    run = cluster(labels=ASSUME | {"silence": "90d"})
+    run.send("instances", *(record(n, features={"n": n}, acted=n == 3) for n in range(4)))
+    run.send("labels", late(1, True))
+    assert run.lessons() == []
+    run.tick(30 * DAY)
+    assert run.lessons() == [({"n": 0}, 0), ({"n": 1}, 1), ({"n": 2}, 0)]
+    assert [(m["id"], m["assumed"]) for m in run.out["outcomes"]] == [(1, False), (0, True), (2, True)]
+    assert (run.counts()["assumed"], run.counts()["censored"]) == (2, 1)
+
+
+def test_assuming_pauses_while_the_feed_is_silent_and_lets_it_catch_up(cluster):
+    run = cluster(tasks=3, labels=ASSUME)
+    run.send("instances", record("fraud"), record("good"))
+    run.tick(31 * DAY)
+    assert any(task.expiry.paused(run.now) for task in run.tasks)
+    run.send("labels", late("x", True, tenant="someone else"))
+    run.tick(60_000)
+    assert run.lessons() == []
+    run.send("labels", late("fraud", True))
+    run.tick(3_600_000)
+    assert [label for _, label in run.lessons()] == [1, 0]
+
+
+def test_precision_that_nobody_observed_is_unknown(cluster):
+    run = cluster(model={"rule": "a"}, labels=ASSUME | {"silence": "90d"})
+    run.send("instances", record("blocked"), record("passed", features={"a": 0}))
+    run.send("labels", late("blocked", acted=True))
+    run.tick(30 * DAY)
+    assert {
+        "precision": None,
+        "censored": 1,
+        "labelled": 1,
+        "false_positives": 0,
+    }.items() <= run.counts().items()
+
+
+def test_a_made_up_id_can_be_labelled(cluster):
+    run = cluster()
+    run.send("instances", record())
+    run.send("labels", late(run.out["predictions"][0]["id"], True))
+    assert run.lessons() == [({"a": 1}, 1)]
+
+
+def test_a_correction_corrects_the_counts_and_the_cost(cluster):
+    run = cluster(model={"rule": "a > 5", "costs": {"false_negative": "a"}})
+    run.send("instances", record("r", True, features={"a": 2.5}))
+    assert (run.counts()["mistakes"], run.counts()["cost"]) == (1, 2.5)
+    run.send("labels", late("r", False))
+    assert {"mistakes": 0, "cost": 0, "labelled": 1, "corrected": 1}.items() <= run.counts().items()
+    assert run.out["outcomes"][0]["corrects"] is True
+    assert len(run.lessons()) == 1
+
+
+def test_a_label_that_never_finds_its_record_is_counted(cluster):
+    run = cluster()
+    run.send("labels", late("r", True))
+    run.tick(30 * DAY)
+    assert run.counts()["unmatched"] == 1
+
+
+def test_only_the_tenant_that_holds_the_most_overflows(cluster):
+    run = cluster(limits={"waiting_bytes": 50_000})
+    run.send("instances", *(record(n, tenant="small") for n in range(50)), *(record(n) for n in range(2000)))
+    run.tick(1000)
+    assert run.counts("small")["waiting"] == 50
+    assert 1000 < run.counts()["overflowed"] == 2000 - run.counts()["waiting"]
+    run.send("labels", late(0, True))
+    assert (run.counts()["labelled"], run.lessons()) == (1, [])
+
+
+def test_stragglers_do_not_pin_the_memory_of_records_that_were_labelled(cluster):
+    run = cluster(model={"kind": "revwinn", "rule": "a"})
+    for start in range(0, 3000, 100):
+        ids = range(start, start + 100)
+        run.send("instances", *(record(n, features={"a": 1, "text": "x" * 20_000}) for n in ids))
+        run.send("labels", *(late(n, True) for n in ids if n % 25))
+    assert run.tasks[0].engine.shelf.bytes.nbytes < 20_000 * 3000 / 3
+    run.snapshot()
+    run.restart()
+    run.send("labels", *(late(n, False) for n in range(0, 3000, 25)))
+    assert [outcome["id"] for outcome in run.out["outcomes"][-120:]] == list(range(0, 3000, 25))
+
+
+def test_a_label_with_only_an_id_finds_its_tenant_in_either_order(cluster):
+    run = cluster(tasks=4)
+    tenants = "abcdefgh"
+    run.send("instances", *(record(f"{t}1", tenant=t) for t in tenants))
+    run.send("labels", *(late(f"{t}{n}", n == 1, tenant=None) for t in tenants for n in (1, 2)), task=2)
+    run.tick(1000)
+    run.snapshot()
+    run.send("instances", *(record(f"{t}2", tenant=t) for t in tenants))
+    run.restart()
+    for _ in range(3):
+        run.tick(3000)
+    assert all([label for _, label in run.lessons(tenant)] == [1, 0] for tenant in tenants)
+    assert not any(task.finder.held for task in run.tasks)
+
+
+def test_an_id_that_several_tenants_use_teaches_none_of_them(cluster):
+    run = cluster(tasks=4)
+    run.send("instances", *(record(7, tenant=tenant) for tenant in "abc"))
+    run.send("labels", late(7, True, tenant=None), late("nobody's", True, tenant=None))
+    run.tick(1000)
+    assert "must name its tenant" in run.out["dead-letters"][0]["reason"]
+    assert not run.out["outcomes"]
+    run.tick(31 * DAY)
+    run.tick(1000)
+    assert sum(task.finder.unmatched for task in run.tasks) == 1

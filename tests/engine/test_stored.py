@@ -1,0 +1,33 @@
+import random
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from kafka.partitioner.default import murmur2
+
+from redraft.errors import RedraftError
+from redraftd.engine.routing import partition_of
+from tests.support.cluster import Cluster, late, record
+
+
+@settings(deadline=None, derandomize=True)
+@given(st.binary(max_size=40), st.integers(1, 100))
+def test_a_tenant_lives_where_kafka_would_put_its_key(key, partitions):
+    assert partition_of(key, partitions) == (murmur2(key) & 0x7FFFFFFF) % partitions
+
+
+def test_damaged_state_gets_a_clear_error():
+    run = Cluster(model={"kind": "revwinn", "rule": "a"})
+    run.send("instances", record("r"), record("s", True))
+    run.snapshot()
+    run.send("labels", late("r", True))
+    draw = random.Random(0)
+    for _ in range(300):
+        store, key = draw.choice([*((run.parts[0], name) for name in run.parts[0]), (run.journals[0], 0)])
+        whole, at = store[key], draw.randrange(len(store[key]))
+        store[key] = whole[:at] + draw.choice(
+            [b"", bytes([whole[at] ^ 1 << draw.randrange(8)]) + whole[at + 1 :]]
+        )
+        with pytest.raises(RedraftError, match="stored state"):
+            run.restart()
+        store[key] = whole
