@@ -41,9 +41,8 @@ def measure(title: str, texts: list[str], records: list[dict[str, object]]) -> N
     sqlite = nanoseconds(lambda: database.execute(query).fetchone())
     python = nanoseconds(lambda: list(map(function, records)))
     call = nanoseconds(lambda: program.holds(one), 1000)
-    print(
-        f"| {title} | {ours / RECORDS:.0f} ns | {sqlite / ours:.1f}× | {python / ours:.1f}× | {call / 1000:.1f} µs |"
-    )
+    ratios = f"{sqlite / ours:.1f}× | {python / ours:.1f}×"
+    print(f"| {title} | {ours / RECORDS:.0f} ns | {ratios} | {call / 1000:.1f} µs |")
 
 
 def main() -> None:

@@ -75,6 +75,7 @@ def test_spelling(text, printed):
         ('WHERE amount > "Credit Limit"', "a name or text"),
         ('"my field" > 1 and b == "y"', "name here, but text elsewhere"),
         ('"my field" == "y"', "name here, but text elsewhere"),
+        ('"country" in ["DE"]', "name here, but text elsewhere"),
         ("'amount' > 5", "two constants"),
         ("not " * 5000 + "a", "nested more than"),
         ("a" + " + 1" * 5000 + " > 0", "nested more than"),

@@ -61,7 +61,7 @@ class _Assembler:
         steps, registers = np.array(self.steps, m.STEP), np.array(self.registers, m.REGISTER)
         outputs, chars = np.array(self.outputs, np.uint32), np.frombuffer(self.chars, np.uint8)
         code = Code(steps, registers, outputs, table, chars, len(self.names))
-        _link(code, hash_texts(self.names), np.array(self.members, np.int64).reshape(-1, 2))
+        _link(code, hash_texts(self.names), np.array(self.members, np.uint32).reshape(-1, 2))
         return code
 
     def register(self, value: t.Scalar = None, truth: int = UNKNOWN) -> int:
@@ -173,11 +173,11 @@ def _link(code: Code, names: Array, members: Array) -> None:
     for place in range(len(members)):
         owner, value = members[place, 0], code.registers[members[place, 1]]
         if value.source == text.NUMERIC:
-            _enter(code.table, m.member_key(owner, value, 1), 0)
+            _enter(code.table, m.member_key(owner, value, m.AS_NUMBER), place)
             continue
-        _enter(code.table, m.member_key(owner, value, 0), 0)
+        _enter(code.table, m.member_key(owner, value, m.AS_TEXT), place)
         if not np.isnan(value.number):
-            _enter(code.table, m.member_key(owner, value, 2), 0)
+            _enter(code.table, m.member_key(owner, value, m.AS_SPELT), place)
 
 
 @leaf

@@ -16,7 +16,7 @@ from redraft.errors import RedraftError
 from redraft.rules import tree as t
 from redraft.rules.names import fields, numeric_fields
 from redraft.rules.normal import negate
-from redraft.rules.scale import Scale
+from redraft.rules.scale import LAST, Scale
 
 _CONFLICTS = 2000  # between looks at the clock
 
@@ -134,7 +134,7 @@ class Logic:
             case t.Match(subject, "starts with", prefix):
                 outside = (
                     self._compare(subject, "<", prefix),
-                    self._compare(subject, ">", prefix + "\U0010ffff"),
+                    self._compare(subject, ">", prefix + LAST),
                 )
                 return self._either(outside).negated()
             case t.Compare(_, "!=" | "<=" | ">="):

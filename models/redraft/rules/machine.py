@@ -33,6 +33,10 @@ ENTRY = np.dtype([("key", "u8"), ("value", "i8")])
 RANGE, EQUAL, AND, OR, MEMBER, IS, NULL, LESS, LIKE = range(9)
 ADD, SUBTRACT, MULTIPLY, DIVIDE, REMAINDER, ABS, LENGTH, CASE, COALESCE, NULLIF = range(9, 19)
 
+# A list's members are text, numbers, and the numbers that its texts spell. As NumPy's type, so that Numba
+# does not compile a kernel again for each.
+AS_TEXT, AS_NUMBER, AS_SPELT = np.arange(3)
+
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -113,9 +117,9 @@ def slot(table: Array, key: np.uint64) -> np.uint64:
 
 
 @leaf
-def member_key(owner: int, value: Register, form: int) -> np.uint64:
-    """A key for the list of step `owner`: of text (form 0), a number (1), or what text spells (2)."""
-    bits = np.float64(value.number + 0.0).view(np.uint64) if form else value.hash
+def member_key(owner: int, value: Register, form: np.integer) -> np.uint64:
+    """The key of a value in the list of the step that writes register `owner`."""
+    bits = value.hash if form == AS_TEXT else np.float64(value.number + 0.0).view(np.uint64)
     bits = (bits ^ bits >> np.uint64(32)) * _GOLDEN + np.uint64(3 * owner + form)
     bits = (bits ^ bits >> np.uint64(32)) * _GOLDEN
     return max(bits ^ bits >> np.uint64(32), np.uint64(1))
@@ -125,9 +129,10 @@ def member_key(owner: int, value: Register, form: int) -> np.uint64:
 def _member(table: Array, step: Any, a: Register) -> int:
     if a.source == MISSING:
         return UNKNOWN
-    found = table[slot(table, member_key(step.out, a, 0 if a.source >= IN_ROWS else 2))].key != 0
+    form = AS_TEXT if a.source >= IN_ROWS else AS_SPELT
+    found = table[slot(table, member_key(step.out, a, form))].key != 0
     if not np.isnan(a.number):
-        found |= table[slot(table, member_key(step.out, a, 1))].key != 0
+        found |= table[slot(table, member_key(step.out, a, AS_NUMBER))].key != 0
     return int(TRUE * found)
 
 

@@ -12,6 +12,7 @@ from lark import Token, Tree
 from redraft.rules.syntax import error, start
 
 NAME, TEXT, LIKELY_TEXT, UNCLEAR = range(4)
+_BESIDE_SUBJECT = {"list": TEXT, "match": TEXT} | dict.fromkeys(["between", "distinct", "call"], LIKELY_TEXT)
 _FIX = "Put a name in `backticks`, and text in 'single quotes'."
 
 
@@ -45,16 +46,13 @@ def _clues(kind: str, children: list[Any], sql: bool) -> Iterator[tuple[Any, int
             unclear = sql and op in ("<", "<=", ">", ">=")
             yield right, _side(right, op, left, UNCLEAR if unclear else LIKELY_TEXT, LIKELY_TEXT)
         return
-    textual = kind in ("list", "between", "match", "distinct", "call")
-    subject = {"list": -1, "call": 1}.get(kind, 0)
+    subject = {"list": None, "call": 1}.get(kind, 0)
     for place, child in enumerate(children):
-        yield child, NAME if not textual or place == subject else TEXT if kind == "match" else LIKELY_TEXT
-        if kind == "list" and sum(_is(item, "DOUBLE") for item in children[:2]) == 2:
-            yield child, TEXT
+        yield child, NAME if place == subject else _BESIDE_SUBJECT.get(kind, NAME)
 
 
 def _side(side: Any, op: str, other: Any, beside_field: int, beside_double: int) -> int:
-    """The clue in one side of a comparison."""
+    """The clue in one side of a comparison. The last two say what it is beside a field and double quotes."""
     if _is(other, "NUMBER", "SINGLE", "BOOLEAN", "NULL") or getattr(other, "data", "") == "signed":
         return NAME
     if _is(other, "DOUBLE") and beside_double == NAME:
@@ -62,6 +60,8 @@ def _side(side: Any, op: str, other: Any, beside_field: int, beside_double: int)
     if op == "==":
         return TEXT
     dated = _is(side, "DOUBLE") and side[1].isdigit()
+    if not dated and isinstance(other, Tree) and beside_double == NAME:
+        return NAME
     return LIKELY_TEXT if dated else beside_field
 
 

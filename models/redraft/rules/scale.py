@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterator
 from itertools import pairwise
 from typing import Any
 
+LAST = "\U0010ffff"  # text with a prefix comes before the prefix followed by this
+
 
 class Scale:
     """Has the variables "at least c" and "above c" for each constant c. They are all numbers, or all text."""
@@ -45,7 +47,9 @@ class Scale:
         if low is not None and self._marks[low][1] not in true:
             return bool(low) if self.boolean else low
         if isinstance(low, str) or isinstance(high, str):
-            texts = ["other", "Other", "Another", f"{low or ''}x", f"{low or ''}0", f"{low or ''} ", ""]
+            stem = str(low or "").rstrip(LAST)
+            texts = ["other", "Other", "Another", *(stem + end for end in ("x", "0", " ", "zz", "~")), ""]
+            texts += [stem[:-1] + chr(ord(last) + 1) for last in stem[-1:] if last != "\ud7ff"]
             inside = (text for text in texts if (low is None or low < text) and (high is None or text < high))
             return next(inside, "")
         return _between(-math.inf if low is None else low, math.inf if high is None else high)
