@@ -3,7 +3,9 @@
 Run as `python -m tests.kafka.toy serve --config FILE`. Each tenant keeps a count and an order-sensitive hash.
 """
 
+import asyncio
 import json
+import os
 import random
 import sys
 import time
@@ -49,6 +51,7 @@ class Toy:
         tenant = record["tenant"]
         count, digest = self.tenants.get(tenant, (0, 0))
         self.tenants[tenant] = count, digest = count + 1, zlib.crc32(repr(record.get("id")).encode(), digest)
+        self.tenants.pop(record.get("delete"), None)
         self.labels += "label" in record
         self.reporting |= "report" in record
         self.wants_snapshot |= "snapshot" in record
@@ -97,8 +100,17 @@ class Toy:
 
 if __name__ == "__main__":
     from redraftd.cli import main, serve
-    from redraftd.kafka import runner, watch
+    from redraftd.kafka import runner, state, watch
 
+    restore = state.StateLog.restore
+
+    async def gated(*arguments):
+        """A restore lasts for as long as the file TOY_GATE does."""
+        while os.path.exists(os.environ.get("TOY_GATE", "")):
+            await asyncio.sleep(0.05)
+        return await restore(*arguments)
+
+    state.StateLog.restore = gated
     runner.Task, serve.warm_up = Toy, lambda config: None
     watch.allowance = lambda engines, limits: Allowance()
     main()

@@ -2,7 +2,7 @@
 
 import json
 import uuid
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import cached_property
 
 import yaml
@@ -122,6 +122,25 @@ class Deployment:
     def delete_records(self, role, before=-1):
         """Up to an offset in every partition, as retention would. By default, all of them."""
         self.admin.delete_records(dict.fromkeys(self.partitions(role), before))
+
+    def stored_bytes(self, broker, role):
+        """The topic's segments, as they are on the broker's disk."""
+        while True:
+            with suppress(FileNotFoundError):  # the cleaner has just replaced one
+                segments = broker.data.glob(f"topics/{self.topics[role]}-*/*.log")
+                return b"".join(path.read_bytes() for path in segments)
+
+    def compact(self, broker, role, doomed):
+        """Hurry compaction on until the bytes `doomed` are gone."""
+        eager = {"segment.ms": "100", "max.compaction.lag.ms": "100", "delete.retention.ms": "100"}
+        self.alter(role, eager | {"min.cleanable.dirty.ratio": "0"})
+
+        def gone():
+            for _, number in self.partitions(role):  # a write rolls the segment
+                self.send([None], role, key=b"nudge", partition=number)
+            return doomed not in self.stored_bytes(broker, role)
+
+        until(gone)
 
     def transaction(self, name="other"):
         """A producer of somebody else's, with a transaction open."""

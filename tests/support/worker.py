@@ -28,11 +28,11 @@ class Worker:
                 [*command, "serve", "--config", config_path], stdout=log, stderr=log, env=variables
             )
 
-    def request(self, path, body=None, headers=None):
-        """The status and text of a GET, or with a body of a POST. The status is 0 if nothing listens."""
+    def request(self, path, body=None, headers=None, seconds=30):
+        """The status and text of a GET, or with a body of a POST. The status is 0 if nothing answers."""
         request = Request(self.url + path, body, headers or {})
         try:
-            with build_opener(ProxyHandler({})).open(request, timeout=30) as response:
+            with build_opener(ProxyHandler({})).open(request, timeout=seconds) as response:
                 return response.status, response.read().decode()
         except HTTPError as error:
             return error.code, error.read().decode()

@@ -34,13 +34,13 @@ def place(commit: Commit, task: int, layout: Layout, partitions: Callable[[str],
             if layout.tasks % count == 0:  # then murmur2 puts all of a task's tenants in one partition
                 writes[TopicPartition(topic, task % count)] = messages
             else:
-                writes |= _by_key(messages, topic, count)
+                writes |= by_key(messages, topic, count)
     if dead.values:
-        writes |= _by_key(dead, layout.names["dead-letters"], partitions(layout.names["dead-letters"]))
+        writes |= by_key(dead, layout.names["dead-letters"], partitions(layout.names["dead-letters"]))
     return writes
 
 
-def _by_key(messages: Outgoing, topic: str, count: int) -> Writes:
+def by_key(messages: Outgoing, topic: str, count: int) -> Writes:
     homes = {key: partition_of(key or b"", count) for key in set(messages.keys)}
     rows = defaultdict(list)
     for row, key in enumerate(messages.keys):

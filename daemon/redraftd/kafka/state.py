@@ -11,7 +11,6 @@ from contextlib import aclosing
 from itertools import chain
 from typing import Any
 
-import cramjam
 import msgspec
 from aiokafka import AIOKafkaClient, TopicPartition
 from msgspec.structs import replace
@@ -28,7 +27,7 @@ VERSION = 1
 HEAD = b"head"
 CHUNK_BYTES = 500_000
 TRANSACTION_BYTES = 8 << 20  # of a snapshot
-LAST, COMPRESSED = 1, 2  # flags in a chunk's first byte
+MORE, LAST = b"\0", b"\1"  # a chunk's first byte says whether it ends a block
 
 Span = tuple[int, int]  # chunk numbers, from and up to
 
@@ -94,7 +93,7 @@ class StateLog:
     async def commit(self, writes: Writes, journal: bytes, offsets: Offsets, moved: Offsets) -> None:
         """One transaction holds the outputs, the change of state and the offsets."""
         if journal:
-            for chunk in self._split(journal, compress=False):
+            for chunk in self._split(journal):
                 self._add(chunk)
             self.journal_bytes += len(journal)
         self._head.journal = (self._head.journal[0], self._head.next)
@@ -117,7 +116,7 @@ class StateLog:
 
     async def _stage(self, data: bytes) -> Span:
         first = self._head.next
-        for chunk in self._split(data, compress=True):
+        for chunk in self._split(data):
             self._add(chunk)
             self._staged += len(chunk)
             if self._staged >= TRANSACTION_BYTES:
@@ -125,13 +124,10 @@ class StateLog:
             await asyncio.sleep(0)
         return first, self._head.next
 
-    def _split(self, data: bytes, compress: bool) -> Iterator[bytes]:
+    def _split(self, data: bytes) -> Iterator[bytes]:
         for start in range(0, len(data) or 1, self._chunk_bytes):
-            piece: Any = memoryview(data)[start : start + self._chunk_bytes]
-            flags = LAST if start + self._chunk_bytes >= len(data) else 0
-            if compress:
-                flags, piece = flags | COMPRESSED, cramjam.zstd.compress(piece, level=1)
-            yield b"".join([bytes([flags]), piece])
+            end = start + self._chunk_bytes
+            yield (LAST if end >= len(data) else MORE) + memoryview(data)[start:end]
 
     def _add(self, chunk: bytes) -> None:
         self._pending.keys.append(b"%d" % self._head.next)
@@ -206,11 +202,11 @@ def _keys(spans: Iterable[Span]) -> list[bytes]:
 
 
 def _blocks(chunks: dict[bytes, bytes], span: Span) -> Iterator[bytes]:
-    pieces: list[Any] = []
+    pieces: list[memoryview] = []
     for key in _keys([span]):
         chunk = memoryview(chunks.pop(key))
-        pieces.append(cramjam.zstd.decompress(chunk[1:]) if chunk[0] & COMPRESSED else chunk[1:])
-        if chunk[0] & LAST:
+        pieces.append(chunk[1:])
+        if chunk[:1] == LAST:
             block, pieces = b"".join(pieces), []
             yield block
 

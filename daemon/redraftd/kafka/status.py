@@ -53,7 +53,7 @@ class Running:
 
     task: Task
     lag: dict[str, int] = field(default_factory=dict)  # offsets not yet read, by source
-    snapshot_bytes: int = 0  # before compression
+    snapshot_bytes: int = 0
     journal_bytes: int = 0
     labels_read_to_ms: int = 0
 
