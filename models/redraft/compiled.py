@@ -9,9 +9,11 @@ from types import ModuleType
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
+int64 = cast(Callable[[Any], int], np.int64)  # in a kernel, `int` does not widen
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 

@@ -1,7 +1,7 @@
 """The base of every part of the configuration, and errors that name the key at fault."""
 
 import re
-from typing import Any, TypeVar
+from typing import Any, TypeVar, dataclass_transform
 
 import msgspec
 
@@ -10,7 +10,8 @@ from redraft.errors import RedraftError, suggestion
 T = TypeVar("T")
 
 
-class Section(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+@dataclass_transform(frozen_default=True)  # tells mypy what msgspec does: subclasses are frozen too
+class Section(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     pass
 
 

@@ -106,7 +106,7 @@ class Group:
         names = np.flatnonzero(np.bincount(rows.cells["name"], minlength=1))
         prefixes = tuple(f"{field}." for field in exclude)
         shown = np.ones(len(rows.hashes), bool)
-        for symbol in names:
+        for symbol in names.tolist():
             name = rows.symbol(symbol)
             shown[symbol] = name in self._needed or not f"{name}.".startswith(prefixes)
         return rows.keep(shown.take(rows.cells["name"]))

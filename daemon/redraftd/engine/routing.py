@@ -5,7 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from redraft.compiled import Array, kernel
+from redraft.compiled import Array, int64, kernel
 
 
 @lru_cache(maxsize=2**18)
@@ -39,11 +39,11 @@ def _murmur2(data: bytes) -> int:
     for at in range(0, whole, 4):
         word = 0
         for offset in range(4):
-            word |= np.int64(data[at + offset]) << 8 * offset
+            word |= int64(data[at + offset]) << 8 * offset
         word = word * factor & low
         state = (state * factor ^ (word ^ word >> 24) * factor) & low
     for at in range(whole, len(data)):
-        state ^= np.int64(data[at]) << 8 * (at - whole)
+        state ^= int64(data[at]) << 8 * (at - whole)
     if whole < len(data):
         state = state * factor & low
     state = (state ^ state >> 13) * factor & low

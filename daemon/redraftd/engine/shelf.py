@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import msgspec
 import numpy as np
 
-from redraft.compiled import Array, kernel, leaf
+from redraft.compiled import Array, int64, kernel, leaf
 from redraft.features.records import FULL, intern
 from redraft.features.rows import BOOLEAN, CELL, NUMBER, Rows
 from redraftd.engine.events import Id
@@ -65,7 +65,7 @@ class Shelf:
 
     def get(self, addresses: Array) -> tuple[Rows, list[Id]]:
         rows, lines = _read(self.bytes, addresses)
-        return rows, msgspec.json.Decoder().decode_lines(lines)
+        return rows, msgspec.json.Decoder().decode_lines(lines.data)
 
     def release(self, addresses: Array) -> None:
         self.live -= np.bincount(addresses // PAGE, minlength=len(self.live))
@@ -187,9 +187,9 @@ def _put_text(page: Array, at: int, chars: Array, start: int, end: int) -> int:
 def _get_number(shelf: Array, at: int) -> tuple[int, int]:
     number = shift = 0
     while shelf[at] > 127:
-        number |= (np.int64(shelf[at]) & 127) << shift
+        number |= (int64(shelf[at]) & 127) << shift
         at, shift = at + 1, shift + 7
-    return number | np.int64(shelf[at]) << shift, at + 1
+    return number | int64(shelf[at]) << shift, at + 1
 
 
 @kernel
@@ -197,8 +197,8 @@ def _read(shelf: Array, addresses: Array) -> tuple[Rows, Array]:
     start = np.zeros(len(addresses) + 1, np.int64)
     id_bytes = 0
     for row, address in enumerate(addresses):
-        cells, at = _get_number(shelf, address)
-        start[row + 1] = start[row] + cells
+        size, at = _get_number(shelf, address)
+        start[row + 1] = start[row] + size
         id_bytes += _get_number(shelf, at)[0]
     cells, lines = np.empty(start[-1], CELL), np.empty(id_bytes, np.uint8)
     room = 1024
@@ -234,7 +234,7 @@ def _fill(shelf: Array, addresses: Array, rows: Rows, table: Array, lines: Array
             if tagged & 3 == _FLOAT:
                 bits = 0
                 for offset in range(8):
-                    bits |= np.int64(shelf[at + offset]) << 8 * offset
+                    bits |= int64(shelf[at + offset]) << 8 * offset
                 cell.text, cell.number, at = NUMBER, np.int64(bits).view(np.float64), at + 8
             elif tagged & 3 == _TEXT:
                 size, at = _get_number(shelf, at)

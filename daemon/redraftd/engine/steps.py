@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from redraft.compiled import Array, leaf
+from redraft.compiled import Array, int64, leaf
 from redraft.features.rows import Rows, mix
 from redraft.pool import NO_CLASS
 from redraftd.engine.ledger import Book, allocate, dequeue, enqueue, find, index, retire
@@ -169,14 +169,14 @@ def forget(book: Book, tenants: Array, counts: Array) -> None:
     for i, number in enumerate(tenants):
         book.tenants[number].unsaved = True
         for _ in range(min(counts[i], book.tenants[number].queued[SETTLED])):
-            retire(book, np.int64(book.tenants[number].first[SETTLED]))
+            retire(book, int64(book.tenants[number].first[SETTLED]))
 
 
 @leaf
 def name(book: Book, numbers: Array, ids: Array) -> None:
     """Index entries under the ids that were made up for them."""
     for i, number in enumerate(numbers):
-        index(book, np.int64(number), ids[i])
+        index(book, int64(number), ids[i])
 
 
 @leaf
@@ -197,7 +197,7 @@ def _relabel(book: Book, step: Any) -> None:
 
 @leaf
 def _settle(book: Book, step: Any, terms: Terms) -> None:
-    number = np.int64(step.entry)
+    number = int64(step.entry)
     step.address, book.entries[number].address = book.entries[number].address, 0
     dequeue(book, number)
     _remember(book, number, terms)
@@ -208,4 +208,4 @@ def _remember(book: Book, number: Any, terms: Terms) -> None:
     enqueue(book, number, SETTLED)
     tenant = book.tenants[book.entries[number].tenant]
     while tenant.queued[SETTLED] > terms.remember:
-        retire(book, np.int64(tenant.first[SETTLED]))
+        retire(book, int64(tenant.first[SETTLED]))
