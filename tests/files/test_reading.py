@@ -51,7 +51,10 @@ SAVED = {
     "totals": PLAIN + "Total,1247.5,,\n",
     "brackets": PLAIN.replace("-3", "(3)"),
     "minus sign": PLAIN.replace("-3", "−3"),
-    **{word: PLAIN.replace(",,true", f",{word},true") for word in "NA n/a NaN null ? - #DIV/0! inf".split()},
+    **{
+        word: PLAIN.replace(",,true", f",{word},true")
+        for word in ["NA", "n/a", "NaN", "null", "?", "-", "#DIV/0!", "inf"]
+    },
 }
 
 

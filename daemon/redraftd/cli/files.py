@@ -1,19 +1,26 @@
 """The options of every command that reads a file."""
 
-from collections.abc import Iterable
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Annotated, BinaryIO, Literal
 
-from cyclopts import Parameter
+from cyclopts import Group, Parameter
 
+from redraft.errors import RedraftError
 from redraftd.files import Reading, open_file
+from redraftd.files.reading import Columns
 
 if TYPE_CHECKING:
     from redraftd.files.source import Source
 
+Names = Annotated[tuple[str, ...], Parameter(negative=(), show_default=False)]
+ColumnOptions = Annotated[Columns, Parameter(name="*", group=Group("Columns", sort_key=2))]
 
-@Parameter(name="*", group="Reading the file", negative=())
+
+@Parameter(name="*", group=Group("Reading the file", sort_key=4), negative=())
 @dataclass(frozen=True, kw_only=True)
 class FileOptions:
     encoding: str = "utf-8"
@@ -22,7 +29,7 @@ class FileOptions:
     """The character between cells. Comma, semicolon, tab and | are found without it."""
     decimal: Literal[".", ","] | None = None
     """The decimal mark, for a file in which 1,234 could mean either."""
-    text: tuple[str, ...] = ()
+    text: Names = ()
     """A column that holds codes, not numbers. Repeat it for several."""
 
     def open(self, path: Path, text: Iterable[str] = ()) -> "Source":
@@ -33,3 +40,27 @@ class FileOptions:
         for column in self.text:
             source.require(column, "--text")
         return source
+
+
+def split(names: Names) -> tuple[str, ...]:
+    """The names of an option that was repeated, or given a list with commas."""
+    return tuple(name.strip() for listed in names for name in listed.split(",") if name.strip())
+
+
+@contextmanager
+def written(path: Path, *inputs: Path | None) -> Iterator[BinaryIO]:
+    """An output file, which replaces an old one only if the command succeeds."""
+    if path.exists() and any(other and other.exists() and path.samefile(other) for other in inputs):
+        raise RedraftError(f"{path} is an input of this command. Choose another name for the output.")
+    special = path.is_symlink() or (path.exists() and not path.is_file())  # such as /dev/stdout
+    draft = path if special else path.with_name(f"{path.name}.{os.getpid()}.part")
+    try:
+        with draft.open("wb") as file:
+            yield file
+        if not special:
+            draft.replace(path)
+    except OSError as error:
+        raise RedraftError(f"Cannot write {path}: {error.strerror}.") from None
+    finally:
+        if not special:
+            draft.unlink(missing_ok=True)

@@ -32,7 +32,6 @@ class JsonFile(TextFile):
                 "`jq -c '.[]'` makes that from an array."
             )
         self.columns = list(dict.fromkeys(key for record in self._head.records for key in record))
-        # A dump of the instances topic.
         self.enveloped = all(isinstance(record.get("features"), dict) for record in self._head.records[:10])
 
     def head(self) -> Batch:

@@ -25,7 +25,7 @@ class LabelColumn:
         self.path = source.path
         self.column = source.require(column, "--label")
         self.positive = positive
-        self.matched = False
+        self.given: set[Label] = set()  # of true and false, so far
         counted = pc.value_counts(source.head().texts(self.column).drop_null()).to_pylist()
         known = {item["values"]: item["counts"] for item in counted if not _UNKNOWN.match(item["values"])}
         self.seen: list[str] = sorted(known, key=lambda value: -known[value])  # at the top of the file
@@ -38,13 +38,14 @@ class LabelColumn:
         """One label for each record, or None."""
         coded = batch.texts(self.column).dictionary_encode()
         labels = [*map(self._label, coded.dictionary.to_pylist()), None]
+        self.given |= {True, False}.intersection(labels)
         codes = coded.indices.fill_null(len(labels) - 1).to_numpy()
         read: list[Label] = np.array(labels, object)[codes].tolist()
         return read
 
     def check_positive(self) -> None:
         """Once the file is read: refuse a positive label that no record had."""
-        if self.positive is not None and not self.matched:
+        if self.positive is not None and True not in self.given:
             hint = suggestion(self.positive, self.seen) or f" It holds {self.listed()}."
             raise RedraftError(f'{self.path}: no "{self.column}" is "{self.positive}".{hint}')
 
@@ -54,7 +55,6 @@ class LabelColumn:
     def _label(self, text: str) -> Label:
         plain = _plain(text)
         if self.positive is not None and plain == _plain(self.positive):
-            self.matched = True
             return True
         if _UNKNOWN.match(text) and (self.binary or plain != "none"):
             return None

@@ -38,6 +38,7 @@ class Source(ABC):
     """A file, or a part of one. It holds nothing open, so it can be sent to another process."""
 
     columns: list[str]
+    enveloped = False  # its records are whole instances, with their fields under "features"
 
     def __init__(self, path: Path, reading: Reading) -> None:
         self.path = path

@@ -1,0 +1,1 @@
+"""A file replayed through the engine, and what came of it."""

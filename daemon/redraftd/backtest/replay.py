@@ -1,0 +1,198 @@
+"""Feeding a file to the engine, as the daemon would have met it."""
+
+import re
+from collections import defaultdict, deque
+from collections.abc import Callable
+from functools import partial
+from itertools import chain
+from typing import BinaryIO
+
+import msgspec
+import numpy as np
+
+from redraft.compiled import Array
+from redraft.errors import RedraftError
+from redraft.pool import Revision
+from redraftd.backtest import remarks, scores
+from redraftd.backtest.checks import check_fit
+from redraftd.backtest.curves import Curves
+from redraftd.backtest.late import Post, Timing
+from redraftd.backtest.leaks import Leaks
+from redraftd.backtest.summary import Rejection, Summary
+from redraftd.config import Config
+from redraftd.engine import outputs
+from redraftd.engine.columns import pick, take
+from redraftd.engine.crowding import allowance
+from redraftd.engine.engine import Engine
+from redraftd.engine.events import Event, Instances
+from redraftd.engine.expiry import Expiry
+from redraftd.engine.results import Results
+from redraftd.files.records import RecordReader, Records
+
+REASONS = 10  # told apart; the rest are counted together
+EDITS = 30  # the latest revisions kept for each tenant
+
+
+class Replay:
+    """`exclude` holds the fields that the command line named. `predictions` gets that topic's messages."""
+
+    def __init__(
+        self,
+        config: Config,
+        reader: RecordReader,
+        timing: Timing | None = None,
+        exclude: tuple[str, ...] = (),
+        predictions: BinaryIO | None = None,
+        curves: bool = False,
+    ) -> None:
+        labels = timing.settings if timing else msgspec.structs.replace(config.labels, assume=None)
+        self.config, self.reader, self.exclude = config, reader, exclude
+        self.engine = Engine(msgspec.structs.replace(config, labels=labels))
+        self.expiry = Expiry(self.engine)
+        self.post = Post(timing) if timing else None
+        self.predictions = predictions
+        self.curves = Curves() if curves else None
+        self.leaks = Leaks()
+        self.rejections: dict[str, Rejection] = {}
+        self.edits: dict[str, deque[Revision]] = defaultdict(partial(deque, maxlen=EDITS))
+        self.rows = 0
+        self._checked: set[int] = set()
+
+    def run(self, advance: Callable[[float, int], None] = lambda done, rows: None) -> Summary:
+        for records in self.reader.read(lambda place, problem: self._reject(problem, lambda: place)):
+            self._take(records)
+            self.rows += records.batch.size
+            advance(records.batch.done, self.rows)
+        if self.post:
+            self._stop(self.post, self.post.end)
+        if not self.engine.tenants.used["records"].any():
+            why = (f" Every row was rejected; {one.first}: {one.reason}." for one in self.rejections.values())
+            raise RedraftError(f"{self.reader.source.path} has no records to replay.{next(why, '')}")
+        if self.reader.label:
+            self.reader.label.check_positive()
+        return self._summary()
+
+    def _take(self, records: Records) -> None:
+        for row, problem in records.faults.items():
+            self._reject(problem, partial(records.batch.place, row))
+        names = records.tenants.dictionary.to_pylist()
+        self._check(names)
+        size, post = records.batch.size, self.post
+        times = np.zeros(size, np.int64) if records.times is None else records.times.clip(0)
+        # A late label needs an id to find its record by.
+        numbers = list(range(self.rows + 1, self.rows + size + 1)) if post else [None] * size
+        ids = numbers if records.ids is None else records.ids.to_pylist()
+        if post and records.ids is not None and records.ids.null_count:
+            ids = [f"row-{number}" if id is None else id for id, number in zip(ids, numbers, strict=True)]
+        whole = Instances(
+            now=1,
+            tenants=np.array([*names, ""], object)[records.tenants.indices.fill_null(-1).to_numpy()].tolist(),
+            ids=ids,
+            times=post.times(records, self.reader.source.refuse) if post else times,
+            labels=records.labels,
+            acted=records.acted,
+            rows=records.rows,
+        )
+        self.leaks.watch(records.rows, records.labels)
+        usable = np.ones(size, bool)
+        usable[list(records.faults)] = False
+        if post is None:
+            self._send(whole, np.flatnonzero(usable), records)
+            self._make_room(labels_may_come=records.ids is not None)
+            return
+        unlabelled = msgspec.structs.replace(whole, labels=[None] * size)
+        for stops, run in post.runs(size):
+            if stops:
+                self._stop(post, int(whole.times[run.start]))
+            which = run.start + np.flatnonzero(usable[run])
+            usable[self._send(unlabelled, which, records)] = False
+            stated = None if records.label_times is None else records.label_times[which]
+            post.hold(_some(whole, which), stated, usable[which])
+
+    def _send(self, whole: Instances, which: Array, records: Records) -> list[int]:
+        """Apply these rows, and return those that were rejected."""
+        if not len(which):
+            return []
+        rejects = sorted(self._apply(_some(whole, which)).rejects)
+        for row, _, reason in rejects:
+            self._reject(reason, partial(records.batch.place, int(which[row])))
+        return [which[reject.row] for reject in rejects]
+
+    def _stop(self, post: Post, now: int) -> None:
+        """Deliver the labels that are due, and let records mature."""
+        if labels := post.deliver(now):
+            for reject in self._apply(labels).rejects:
+                self._reject(reject.reason, partial("id {}".format, labels.ids[reject.row]))
+        table = self.engine.tenants.used
+        table["seen_at"] = table["latest"]  # in a replay no tenant lags behind the clock
+        while tick := self.expiry.due(now, now, allowance([self.engine], self.config.limits)):
+            self._apply(tick)
+
+    def _make_room(self, labels_may_come: bool) -> None:
+        allowed = allowance([self.engine], self.config.limits)
+        if tick := self.expiry.due(
+            1, 1, allowed if labels_may_come else allowed._replace(waiting=0, settled=0)
+        ):
+            self._apply(tick)
+
+    def _apply(self, event: Event) -> Results:
+        results = self.engine.apply(event)
+        if self.curves:
+            self.curves.add(results.scored)
+        for message in results.revisions:
+            if message["model"] == "model" and not message["pending"]:
+                self.edits[message["tenant"]].append(msgspec.convert(message | {"step": 0}, Revision))
+        if self.predictions and isinstance(event, Instances):
+            lines = list(chain(*(outputs.messages(outputs.predictions(one)) for one in results.scored)))
+            if len(results.scored) > 1:
+                rows = np.concatenate([one.steps["row"][one.steps["predicts"]] for one in results.scored])
+                lines = [lines[place] for place in np.argsort(rows).tolist()]
+            self.predictions.write(b"\n".join([*lines, b""]))
+        return results
+
+    def _check(self, tenants: list[str]) -> None:
+        roster, overrides = self.engine.roster, self.config.tenants
+        for name in {name if name in overrides else "" for name in tenants}:
+            if (number := roster.number_of(roster.wanted(name))) not in self._checked:
+                self._checked.add(number)
+                check_fit(roster.groups[number], self.reader, self.exclude)
+
+    def _reject(self, reason: str, place: Callable[[], str]) -> None:
+        # Reasons that differ only in the value at fault are one kind.
+        kind = re.sub(r", not .*|label .*| \(.*|\d+", "", reason)
+        if kind not in self.rejections and len(self.rejections) >= REASONS:
+            kind = reason = "other reasons"
+        if kind not in self.rejections:
+            self.rejections[kind] = Rejection(reason, 0, place())
+        self.rejections[kind].count += 1
+
+    def _summary(self) -> Summary:
+        total, tenants = scores.results(self.engine)
+        groups = self.engine.roster.groups
+        summary = Summary(
+            file=self.reader.source.path.name,
+            total=total,
+            tenants=tenants,
+            curves={name: self.curves.curve(name) for name in total.scores} if self.curves else {},
+            marks=self.curves.marks() if self.curves else [],
+            edits=self.edits,
+            rejections=list(self.rejections.values()),
+            suspects=self.leaks.suspects(
+                [name for g in groups for name in (*g.fields, *g.setup.policy.exclude)]
+            ),
+        )
+        remarks.add(summary, self.engine, self.reader, self.post, self.config)
+        return summary
+
+
+def _some(whole: Instances, which: Array) -> Instances:
+    times = whole.times[which]
+    return Instances(
+        now=max(1, int(times.max(initial=1))),
+        tenants=pick(whole.tenants, which),
+        ids=pick(whole.ids, which),
+        times=times,
+        labels=pick(whole.labels, which),
+        acted=whole.acted[which],
+        rows=take(whole.rows, which),
+    )

@@ -1,0 +1,71 @@
+"""The engine's own counts, by tenant and in total."""
+
+from collections import defaultdict
+
+import numpy as np
+
+from redraft.compiled import Array
+from redraft.rules import parse
+from redraftd.backtest import summary
+from redraftd.backtest.summary import Result, Score
+from redraftd.engine import tenants as t
+from redraftd.engine.engine import Engine
+from redraftd.engine.group import Group
+
+
+def verdict_columns(group: Group) -> dict[str, int]:
+    """Each verdict that a group may give, and its column in the engine."""
+    names = [summary.MODEL, *(summary.CHALLENGER + name for name in list(group.members)[1:])]
+    fixed = {summary.PUBLISHED: t.DECIDED, summary.FROZEN: t.BASELINE, summary.REVISED: t.REVISED}
+    return fixed | {name: column for column, name in enumerate(names, t.MODEL)}
+
+
+def results(engine: Engine) -> tuple[Result, dict[str, Result]]:
+    table = engine.tenants.used
+    groups = [engine.roster.groups[number] for number in np.unique(table["group"])]
+    costs = any(group.setup.policy.costs.given for group in groups)
+    hidden = set()
+    if all(group.main.rule is None for group in groups):
+        hidden.add(summary.FROZEN)
+    if all(group.setup.policy.decide == "model" for group in groups):
+        hidden.add(summary.PUBLISHED)
+
+    def result(records: int, counts: dict[str, Array]) -> Result:
+        scores = {
+            name: _score(row, costs) for name, row in counts.items() if name not in hidden and row[t.LABELLED]
+        }
+        frozen, published = counts[summary.FROZEN], counts[summary.PUBLISHED]
+        return Result(
+            records, int(frozen[t.LABELLED]), int(published[t.MISTAKES]), int(frozen[t.MISTAKES]), scores
+        )
+
+    sums: dict[str, Array] = defaultdict(lambda: np.zeros(len(t.SCORES)))
+    each = {}
+    for tenant, row in enumerate(table):
+        if not row["records"]:
+            continue
+        group = engine.roster.group_of(tenant)
+        counts = {name: row["scores"][column] for name, column in verdict_columns(group).items()}
+        for name, counted in counts.items():
+            sums[name] += counted
+        own = each[engine.tenants.names[tenant]] = result(int(row["records"]), counts)
+        rule = group.main.pool.describe(int(row["slots"][0])).get("rule")
+        own.original_rule = None if group.main.rule is None else str(group.main.rule)
+        own.rule, own.revisions = rule and str(parse(rule)), int(row["revisions"])
+    if len(each) == 1:
+        return next(iter(each.values())), each
+    total = result(int(table["records"].sum()), sums)
+    total.revisions = int(table["revisions"].sum())
+    return total, each
+
+
+def _score(row: Array, costs: bool) -> Score:
+    hits, alarms, misses = (int(row[at]) for at in (t.TRUE_POSITIVES, t.FALSE_POSITIVES, t.FALSE_NEGATIVES))
+    return Score(
+        mistakes=int(row[t.MISTAKES]),
+        false_positives=alarms,
+        false_negatives=misses,
+        precision=hits / (hits + alarms) if hits + alarms else None,
+        recall=hits / (hits + misses) if hits + misses else None,
+        cost=round(float(row[t.COST]), 6) if costs else None,
+    )

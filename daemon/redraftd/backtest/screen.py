@@ -1,0 +1,91 @@
+"""A backtest's result on a terminal."""
+
+import io
+import sys
+
+from rich import box
+from rich.console import Console, Group, RenderableType
+from rich.padding import Padding
+from rich.table import Table
+from rich.text import Text
+
+from redraft.rules import FALSE, parse
+from redraft.rules.diff import TermChange, diff, spans
+from redraft.rules.spelling import visible
+from redraftd.backtest.summary import Result, Summary, counted
+
+TENANTS = 10
+MARKS = {"kept": " ", "added": "+", "removed": "-", "changed": "~"}
+_STYLES = {"added": "bold green", "removed": "red strike", "changed": "yellow"}
+
+
+def show(summary: Summary) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    Console(width=None if sys.stdout.isatty() else 100).print(screen(summary), crop=False)
+
+
+def screen(summary: Summary) -> Group:
+    parts: list[RenderableType] = [Text.assemble((visible(summary.file), "bold"), ": ", summary.counts())]
+    parts += [Text(visible(note), "dim") for note in summary.notes]
+    parts += ["", Text(summary.headline(), "bold")]
+    if summary.total.labelled:
+        parts += ["", table(summary.score_table())]
+    if len(summary.tenants) > 1:
+        parts += ["", Text("Mistakes by tenant", "bold"), table(summary.tenant_table(TENANTS))]
+        if len(summary.tenants) > TENANTS:
+            parts.append(Text(f"and {len(summary.tenants) - TENANTS:,} more, which --json lists", "dim"))
+    for tenant, result in summary.busiest(TENANTS).items():
+        if result.rule is not None:
+            parts += ["", Text(visible(rule_title(tenant, result, summary)), "bold")]
+            parts.append(Padding(coloured(changes(result.original_rule, result.rule)), (0, 1), expand=False))
+    if summary.total.rule and summary.total.revisions:
+        parts += [
+            "",
+            Text("The revised rule", "bold"),
+            Text(summary.total.rule, no_wrap=True, overflow="ignore"),
+        ]
+    if summary.warnings:
+        parts += [
+            "",
+            *(Text.assemble(("Warning: ", "bold yellow"), visible(text)) for text in summary.warnings),
+        ]
+    return Group(*parts)
+
+
+def rule_title(tenant: str, result: Result, summary: Summary) -> str:
+    whose = f"The rule of {tenant}" if len(summary.tenants) > 1 else "The rule"
+    return (
+        f"{whose}, after {counted(result.revisions, 'revision')}"
+        if result.revisions
+        else f"{whose}, unchanged"
+    )
+
+
+def changes(old: str | None, new: str) -> list[TermChange]:
+    return diff(parse(old) if old else FALSE, parse(new))
+
+
+def coloured(terms: list[TermChange]) -> Table:
+    """A line for each term. The marks say what the colours do, for output that has none."""
+    grid = Table.grid(padding=(0, 1))
+    grid.add_column()
+    grid.add_column(overflow="fold")
+    for term, line in zip(terms, spans(terms), strict=True):
+        text = Text.assemble(*((piece, _STYLES.get(status, "")) for piece, status in line))
+        dropped = [str(old) for status, old, _ in term.conditions if status == "removed"]
+        if dropped and term.status == "changed":
+            text.append(f"  (dropped: {', '.join(dropped)})", "dim")
+        grid.add_row(Text(MARKS[term.status], _STYLES.get(term.status, "").removesuffix(" strike")), text)
+    if not terms:
+        grid.add_row(" ", "false")
+    return grid
+
+
+def table(rows: list[list[str]]) -> Table:
+    drawn = Table(box=box.SIMPLE_HEAD, show_edge=False, header_style="dim", collapse_padding=True)
+    for number, name in enumerate(rows[0]):
+        drawn.add_column(Text(visible(name)), justify="right" if number else "left", overflow="fold")
+    for row in rows[1:]:
+        drawn.add_row(*(Text(visible(cell)) for cell in row))
+    return drawn

@@ -1,0 +1,145 @@
+"""What a backtest found."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import msgspec
+
+from redraft.pool import Revision
+from redraft.rules import parse, to_sql
+
+FROZEN, REVISED, MODEL, PUBLISHED = "frozen", "revised", "model", "published"
+_TITLES = {FROZEN: "Frozen rule", REVISED: "Revised rule", MODEL: "Model", PUBLISHED: "Published"}
+CHALLENGER = "challenger:"
+
+
+class Score(msgspec.Struct):
+    """One kind of verdict against the labels."""
+
+    mistakes: int
+    false_positives: int
+    false_negatives: int
+    precision: float | None
+    recall: float | None
+    cost: float | None
+
+
+class Result(msgspec.Struct):
+    """Of one tenant, or of all."""
+
+    records: int
+    labelled: int
+    mistakes: int
+    baseline_mistakes: int
+    scores: dict[str, Score]
+    original_rule: str | None = None
+    rule: str | None = None
+    revisions: int = 0
+
+
+class Rejection(msgspec.Struct):
+    reason: str
+    count: int
+    first: str  # where in the file
+
+
+@dataclass
+class Summary:
+    file: str
+    total: Result
+    tenants: dict[str, Result]
+    curves: dict[str, list[int]]  # mistakes so far, at each of `marks`
+    marks: list[int]  # numbers of labelled records
+    edits: Mapping[str, Sequence[Revision]]  # the latest of each tenant
+    rejections: list[Rejection]
+    suspects: dict[str, float]
+    censored: int = 0
+    late: dict[str, Any] | None = None
+    notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+    @property
+    def rejected(self) -> int:
+        return sum(rejection.count for rejection in self.rejections)
+
+    def json(self) -> str:
+        return json.dumps(
+            msgspec.to_builtins(
+                msgspec.structs.asdict(self.total)
+                | {
+                    "sql": self.total.rule and to_sql(parse(self.total.rule)),
+                    "rejected": self.rejected,
+                    "rejections": self.rejections,
+                    "suspect_fields": self.suspects,
+                    "censored": self.censored,
+                    "late_labels": self.late,
+                    "notes": self.notes,
+                    "warnings": self.warnings,
+                    "tenants": self.tenants,
+                }
+            )
+        )
+
+    def counts(self) -> str:
+        parts = [counted(self.total.records, "record"), f"{self.total.labelled:,} labelled"]
+        parts += [counted(len(self.tenants), "tenant")] * (len(self.tenants) > 1)
+        return ", ".join(parts + [f"{self.rejected:,} rejected"] * bool(self.rejected))
+
+    def headline(self) -> str:
+        total = self.total
+        if not total.labelled:
+            return "No record has a label to score against."
+        made = f"Redraft made {counted(total.mistakes, 'mistake')}"
+        if not {FROZEN, MODEL} <= total.scores.keys():
+            return f"{made}."
+        sentence = f"{made}, where the frozen rule made {total.baseline_mistakes:,}"
+        frozen = total.scores[FROZEN].cost
+        if frozen is not None:
+            cost = total.scores.get(PUBLISHED, total.scores[MODEL]).cost or 0
+            return f"{sentence}. They cost {cost:,.0f} against {frozen:,.0f}{_change(cost, frozen, 'less')}."
+        return f"{sentence}{_change(total.mistakes, total.baseline_mistakes, 'fewer')}."
+
+    def score_table(self) -> list[list[str]]:
+        """The header, then a row for each kind of verdict."""
+        costs = any(score.cost is not None for score in self.total.scores.values())
+        table = [["", "Mistakes", "False alarms", "Misses", "Precision", "Recall", *["Cost"] * costs]]
+        for name, score in self.total.scores.items():
+            counts = (score.mistakes, score.false_positives, score.false_negatives)
+            shares = (
+                "unknown" if share is None else f"{share:.1%}" for share in (score.precision, score.recall)
+            )
+            table.append(
+                [title(name), *(f"{n:,}" for n in counts), *shares, *[f"{score.cost or 0:,.0f}"] * costs]
+            )
+        return table
+
+    def busiest(self, count: int) -> dict[str, Result]:
+        return dict(sorted(self.tenants.items(), key=lambda item: (-item[1].records, item[0]))[:count])
+
+    def tenant_table(self, count: int) -> list[list[str]]:
+        """The mistakes of the busiest tenants."""
+        names = list(self.total.scores)
+        table = [["Tenant", "Labelled", *map(title, names), "Revisions"]]
+        for tenant, result in self.busiest(count).items():
+            mistakes = (
+                f"{result.scores[name].mistakes:,}" if name in result.scores else "" for name in names
+            )
+            table.append([tenant, f"{result.labelled:,}", *mistakes, f"{result.revisions:,}"])
+        return table
+
+
+def title(name: str) -> str:
+    return _TITLES.get(name) or f"Challenger {name.removeprefix(CHALLENGER)}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def _change(new: float, old: float, less: str) -> str:
+    if not old or abs(new / old - 1) < 0.005:
+        return ""
+    share = min(1 - new / old, 0.99 if new else 1)
+    return f": {share:.0%} {less}" if new < old else f": {new / old - 1:.0%} more"

@@ -1,0 +1,151 @@
+"""`redraft backtest`."""
+
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from cyclopts import Group, Parameter
+
+from redraft.errors import RedraftError
+from redraftd.cli.files import ColumnOptions, FileOptions, Names, split, written
+from redraftd.cli.terminal import compile_notice, progress
+from redraftd.files.reading import Columns
+
+Rule = Annotated[str | None, Parameter(allow_leading_hyphen=True)]
+
+
+@Parameter(name="*", group=Group("The model", sort_key=1), negative=())
+@dataclass(frozen=True, kw_only=True)
+class ModelOptions:
+    rule: Rule = None
+    """The rule to start from, as rule text or a SQL WHERE clause. Without one, a rule is learned."""
+    model: str | None = None
+    """The kind of model, if not "rule". `redraft models` lists them."""
+    k: int | None = None
+    """The k of a kind that has one."""
+    option: Names = ()
+    """Any other option of the kind, as KEY=VALUE. Repeat it for several."""
+    challenger: Names = ()
+    """Kinds to score beside the model."""
+    exclude: Names = ()
+    """Fields that the model must not learn from."""
+    false_positive_cost: str | None = None
+    """What a false alarm costs: a number or a field."""
+    false_negative_cost: str | None = None
+    """What a miss costs: a number or a field, such as amount."""
+    decide: Literal["model", "rule", "frozen"] | None = None
+    """Whose verdict is the prediction: the full model's (the default), the revised rule's or the frozen rule's."""
+    always: Rule = None
+    """A condition on which to fire, whatever is learned."""
+    never: Rule = None
+    """A condition on which not to fire, whatever is learned."""
+
+    def keys(self) -> dict[str, Any]:
+        """As the `model` section of a configuration has them."""
+        costs = {"false_positive": self.false_positive_cost, "false_negative": self.false_negative_cost}
+        keys = {name: getattr(self, name) for name in ("rule", "k", "decide", "always", "never")} | {
+            "kind": self.model,
+            "exclude": split(self.exclude) or None,
+            "costs": {side: _cost(cost) for side, cost in costs.items() if cost} or None,
+        }
+        return dict(map(_option, self.option)) | {
+            key: value for key, value in keys.items() if value is not None
+        }
+
+
+@Parameter(name="*", group=Group("Late labels (these need --time)", sort_key=3), negative=())
+@dataclass(frozen=True, kw_only=True)
+class LateOptions:
+    delay: str | None = None
+    """How long after its record a label arrives, such as 15m or 30d."""
+    label_time: str | None = None
+    """The column that says when each label arrived."""
+    wait: str | None = None
+    """How long a record waits for its label, as labels.wait does."""
+    assume: Literal["false", "true"] | None = None
+    """The label of a record that waited in vain, as labels.assume does."""
+
+
+def backtest(
+    file: Path,
+    /,
+    *,
+    config: Path | None = None,
+    json: Annotated[bool, Parameter(negative=())] = False,
+    report: Path | None = None,
+    predictions: Path | None = None,
+    model: ModelOptions = ModelOptions(),
+    columns: ColumnOptions = Columns(),  # noqa: B008
+    late: LateOptions = LateOptions(),
+    reading: FileOptions = FileOptions(),  # noqa: B008
+) -> None:
+    """Replay a file through the engine, with no broker. Each record is predicted, and then learned.
+
+    Parameters
+    ----------
+    file
+        CSV, JSON Lines or Parquet, in the order that things happened.
+    config
+        The daemon's YAML file. The options here override it.
+    json
+        Print the result as one JSON object.
+    report
+        Write the result, with mistake curves, to this HTML file.
+    predictions
+        Write the predictions topic's messages to this file, as JSON Lines.
+    """
+    import msgspec
+
+    from redraftd.backtest.late import Timing
+    from redraftd.backtest.plan import amended
+    from redraftd.backtest.replay import Replay
+    from redraftd.config import load
+    from redraftd.files.records import RecordReader
+
+    with ExitStack() as stack:
+        stack.enter_context(compile_notice())
+        settings = amended(load(config), model.keys(), split(model.challenger))
+        source = reading.open(file)
+        reader = RecordReader(source, columns, label_time=late.label_time)
+        if reader.label is None and predictions is None:
+            source.require("label", "--label")
+        labels = settings.labels
+        if late.assume:
+            labels = msgspec.structs.replace(labels, assume=late.assume == "true")
+        is_late = late != LateOptions() or (reader.time and labels.assume is not None)
+        timing = Timing(reader, labels, late.delay, late.wait) if is_late else None
+        lines, html = (
+            path and stack.enter_context(written(path, file, config)) for path in (predictions, report)
+        )
+        with progress("Replaying") as advance:
+            summary = Replay(settings, reader, timing, split(model.exclude), lines, bool(html)).run(advance)
+        if html:
+            from redraftd.backtest.page import page
+
+            html.write(page(summary).encode())
+    if json:
+        print(summary.json())
+    else:
+        from redraftd.backtest.screen import show
+
+        show(summary)
+
+
+def _cost(text: str) -> float | str:
+    try:
+        return float(text)
+    except ValueError:
+        return text
+
+
+def _option(text: str) -> tuple[str, Any]:
+    import yaml
+
+    key, equals, value = text.partition("=")
+    try:
+        if equals:
+            return key.strip().replace("-", "_"), yaml.safe_load(value)
+    except yaml.YAMLError:
+        pass
+    raise RedraftError(f"--option takes KEY=VALUE, with the value as in a YAML file, not {text!r}.")

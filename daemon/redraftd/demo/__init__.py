@@ -1,0 +1,1 @@
+"""Simulated tenants, for trying Redraft out."""

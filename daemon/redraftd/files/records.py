@@ -1,0 +1,115 @@
+"""A file's rows as instances. `backtest` and `send` both read through here, so they agree."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from redraft.compiled import Array
+from redraft.errors import RedraftError
+from redraft.features.rows import Rows
+from redraftd.files import cells
+from redraftd.files.labels import Label, LabelColumn
+from redraftd.files.reading import Columns
+from redraftd.files.source import Batch, Skip, Source
+from redraftd.files.times import NO_TIME, TimeColumn
+
+LONGEST_NAME = 256  # of a tenant or an id, as on a topic
+_NOT_ACTED = r"(?i)^(0(\.0*)?|false|f|no|n|(allow|accept|pass)(ed)?|approved?|ok)$"
+_ACTED = r"(?i)^(1(\.0*)?|true|t|yes|y|(block|reject)(ed)?|declined?|deny|denied|hold|held|stop(ped)?)$"
+
+
+@dataclass
+class Records:
+    batch: Batch
+    tenants: pa.DictionaryArray  # null where the cell is blank
+    ids: pa.StringArray | None
+    labels: list[Label]
+    times: Array | None
+    label_times: Array | None
+    acted: Array
+    rows: Rows
+    faults: dict[int, str]  # by row: why the daemon would refuse it unread
+
+
+class RecordReader:
+    def __init__(
+        self, source: Source, columns: Columns, without: tuple[str, ...] = (), label_time: str | None = None
+    ) -> None:
+        if columns.tenant is not None and columns.tenant_column:
+            raise RedraftError("Give --tenant or --tenant-column, not both.")
+        self.source, self.tenant = source, columns.tenant
+
+        def column(name: str | None, option: str, key: str = "") -> str | None:
+            if name is None:  # a dump of the instances topic names its own parts
+                return key if source.enveloped and key in source.columns else None
+            return source.require(name, option)
+
+        def times(name: str | None, option: str) -> TimeColumn | None:
+            return None if name is None else TimeColumn(source, name, option, columns.time_format)
+
+        self.tenant_column = (
+            None if self.tenant else column(columns.tenant_column, "--tenant-column", "tenant")
+        )
+        self.id = column(columns.id, "--id", "id")
+        self.action = column(columns.action, "--action", "acted")
+        self.time = times(column(columns.time, "--time", "time"), "--time")
+        self.label_time = times(label_time, "--label-time")
+        wanted = columns.label or columns.positive or source.find("label")
+        self.label = LabelColumn(source, columns.label or "label", columns.positive) if wanted else None
+        read = (part.column for part in (self.label, self.time, self.label_time) if part)
+        self.roles = {name for name in (self.tenant_column, self.id, self.action, *read) if name}
+        self.without = self.roles | set(without)
+
+    def read(self, skip: Skip | None = None) -> Iterator[Records]:
+        for batch in self.source.batches(skip):
+            records = Records(
+                batch=batch,
+                tenants=self._tenants(batch),
+                ids=batch.texts(self.id) if self.id else None,
+                labels=self.label.read(batch) if self.label else [None] * batch.size,
+                times=self.time.read(batch) if self.time else None,
+                label_times=self.label_time.read(batch) if self.label_time else None,
+                acted=self._acted(batch, self.action) if self.action else np.zeros(batch.size, bool),
+                rows=batch.rows(self.without),
+                faults={},
+            )
+            _find_faults(records)
+            if not self.source.enveloped:
+                _hide_unseen(records)
+            yield records
+
+    def _tenants(self, batch: Batch) -> pa.DictionaryArray:
+        if self.tenant_column:
+            return batch.texts(self.tenant_column).dictionary_encode()
+        return pa.DictionaryArray.from_arrays(np.zeros(batch.size, np.int32), [self.tenant or "default"])
+
+    def _acted(self, batch: Batch, column: str) -> Array:
+        texts = cells.trimmed(batch.texts(column), cells.NO_VALUE)
+        acted = pc.match_substring_regex(texts, _ACTED)
+        if (row := pc.index(pc.or_(acted, pc.match_substring_regex(texts, _NOT_ACTED)), False).as_py()) >= 0:
+            problem = (
+                f'"{texts[row].as_py()[:60]}" in column "{column}" does not say if the record was acted on'
+            )
+            self.source.refuse(batch.place(row), f"{problem}. Use true or false")
+        flags: Array = acted.fill_null(False).to_numpy(False)
+        return flags
+
+
+def _find_faults(records: Records) -> None:
+    tenants = pc.utf8_length(records.tenants.dictionary).take(records.tenants.indices)
+    found = {"has no tenant": tenants.is_null(), "has too long a tenant": pc.greater(tenants, LONGEST_NAME)}
+    if records.ids is not None:
+        found["has too long an id"] = pc.greater(pc.utf8_length(records.ids), LONGEST_NAME)
+    for problem, mask in found.items():
+        records.faults |= dict.fromkeys(pc.indices_nonzero(mask).to_pylist(), f"the record {problem}")
+
+
+def _hide_unseen(records: Records) -> None:
+    """An export says "not fraud" of a blocked payment only because nothing could happen to it."""
+    unreported = True if records.label_times is None else records.label_times == NO_TIME
+    for row in np.flatnonzero(records.acted & unreported).tolist():
+        if records.labels[row] is False:
+            records.labels[row] = None
