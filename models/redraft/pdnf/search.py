@@ -40,11 +40,15 @@ class Outside:
         """The point within `term` that has the earliest of these literals that it can, as a term."""
         if not self.meets(term):
             return None
-        point = set(term)
-        for wish in wishes:
-            if wish not in point and -wish not in point:
-                point.add(wish if self.meets([*point, wish]) else -wish)
-        return frozenset(point)
+        return self._grant(term, [wish for wish in wishes if wish not in term and -wish not in term])
+
+    def _grant(self, term: Term, wishes: list[int]) -> Term:
+        if self.meets(whole := term.union(wishes)):
+            return whole
+        if len(wishes) == 1:
+            return term | {-wishes[0]}
+        half = len(wishes) // 2
+        return self._grant(self._grant(term, wishes[:half]), wishes[half:])
 
 
 class Search:
