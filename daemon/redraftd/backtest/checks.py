@@ -12,7 +12,7 @@ from redraftd.files.records import RecordReader
 
 
 def check_fit(group: Group, reader: RecordReader, exclude: tuple[str, ...]) -> None:
-    """Refuse a rule, cost or exclusion that names no field of the file, and labels that the model cannot learn."""
+    """Refuse the name of a field that the file lacks, and labels that the model cannot learn."""
     source, label = reader.source, reader.label
     if label and not label.binary and not group.many_classes:
         raise RedraftError(

@@ -50,9 +50,9 @@ def add(summary: Summary, engine: Engine, reader: RecordReader, post: Post | Non
     warnings += reader.source.notes.values()
     for name, accuracy in list(summary.suspects.items())[:5]:
         warnings.append(
-            f'"{name}" alone predicts the label with {accuracy:.1%} balanced accuracy. If it is filled in after '
-            "the outcome is known, these figures are too good: leave it out with --exclude."
+            f'"{name}" alone predicts the label with {accuracy:.1%} balanced accuracy. If it is filled in '
+            "after the outcome is known, these figures are too good. See --exclude."
         )
-    if reader.label and reader.label.binary and summary.total.labelled and len(reader.label.given) == 1:
-        if not post or post.timing.settings.assume is None:
-            warnings.append("All the labels are of one class. If a blank means the other, see --assume.")
+    assumes = post and post.timing.settings.assume is not None
+    if reader.label and reader.label.binary and len(reader.label.given) == 1 and not assumes:
+        warnings.append("All the labels are of one class. If a blank means the other, see --assume.")

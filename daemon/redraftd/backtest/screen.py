@@ -39,7 +39,7 @@ def screen(summary: Summary) -> Group:
         if result.rule is not None:
             parts += ["", Text(visible(rule_title(tenant, result, summary)), "bold")]
             parts.append(Padding(coloured(changes(result.original_rule, result.rule)), (0, 1), expand=False))
-    if summary.total.rule and summary.total.revisions:
+    if summary.total.rule and summary.total.rule != summary.total.original_rule:
         parts += [
             "",
             Text("The revised rule", "bold"),
@@ -55,11 +55,9 @@ def screen(summary: Summary) -> Group:
 
 def rule_title(tenant: str, result: Result, summary: Summary) -> str:
     whose = f"The rule of {tenant}" if len(summary.tenants) > 1 else "The rule"
-    return (
-        f"{whose}, after {counted(result.revisions, 'revision')}"
-        if result.revisions
-        else f"{whose}, unchanged"
-    )
+    if result.revisions:
+        return f"{whose}, after {counted(result.revisions, 'revision')}"
+    return f"{whose}, unchanged" if result.rule == result.original_rule else f"{whose}, as it ended"
 
 
 def changes(old: str | None, new: str) -> list[TermChange]:

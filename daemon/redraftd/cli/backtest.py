@@ -9,7 +9,7 @@ from cyclopts import Group, Parameter
 
 from redraft.errors import RedraftError
 from redraftd.cli.files import ColumnOptions, FileOptions, Names, split, written
-from redraftd.cli.terminal import compile_notice, progress
+from redraftd.cli.terminal import compile_notice, note, progress
 from redraftd.files.reading import Columns
 
 Rule = Annotated[str | None, Parameter(allow_leading_hyphen=True)]
@@ -35,7 +35,7 @@ class ModelOptions:
     false_negative_cost: str | None = None
     """What a miss costs: a number or a field, such as amount."""
     decide: Literal["model", "rule", "frozen"] | None = None
-    """Whose verdict is the prediction: the full model's (the default), the revised rule's or the frozen rule's."""
+    """Whose verdict is the prediction: the model's (the default), the revised rule's or the frozen rule's."""
     always: Rule = None
     """A condition on which to fire, whatever is learned."""
     never: Rule = None
@@ -126,6 +126,8 @@ def backtest(
             html.write(page(summary).encode())
     if json:
         print(summary.json())
+        for warning in summary.warnings:
+            note(f"Warning: {warning}")
     else:
         from redraftd.backtest.screen import show
 

@@ -18,7 +18,7 @@ STEP_SECONDS = 0.1
 
 
 def feed(config: Config, rate: float, late: float, delay: float, records: float, seconds: float) -> int:
-    """Send `rate` payments a second until either limit. A share `late` get their labels up to `delay` later."""
+    """Send `rate` payments a second until either limit. A share `late` of labels is up to `delay` late."""
     names = ensure_topics(config, ("instances", "labels")).names
     run = f"{time.time_ns() // 10**6:x}-"  # so that a restart repeats no id
     streams = cycle(

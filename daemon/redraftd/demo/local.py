@@ -57,7 +57,7 @@ def run(records: int, seconds: float) -> None:
 
 
 def _stream(config: Config, board: Board, seconds: float, check: Callable[[], None]) -> Iterator[list[str]]:
-    """Send every payment, and keep the board up to date until all are counted. Yields the latest revisions."""
+    """Send every payment, and update the board until all are counted. Yields the latest revisions."""
     layout = ensure_topics(config)
     waiting = [Payments(tenant, shop.truth).take(board.records) for tenant, shop in SHOPS.items()]
     sent, began, answered = 0, None, time.monotonic()

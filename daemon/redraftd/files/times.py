@@ -21,7 +21,7 @@ _ZONED = r"[T ].*(Z|[-+]\d\d(:?\d\d)?)$"
 
 
 class TimeColumn:
-    """ISO 8601, a number since 1970 (seconds to nanoseconds), or a strptime `pattern`. The default zone is UTC."""
+    """ISO 8601, seconds to nanoseconds since 1970, or a strptime `pattern`. The default zone is UTC."""
 
     def __init__(self, source: Source, column: str, option: str, pattern: str | None = None) -> None:
         self.path, self.pattern = source.path, pattern
@@ -40,8 +40,8 @@ class TimeColumn:
             except ValueError:
                 bad = middle
         raise RedraftError(
-            f'{self.path}, {batch.place(good)}: "{texts[good].as_py()[:60]}" in column "{self.column}" is not '
-            "a time from 1970 on. Use ISO 8601, or give its pattern, as in --time-format '%d/%m/%Y %H:%M'."
+            f'{self.path}, {batch.place(good)}: "{texts[good].as_py()[:60]}" in column "{self.column}" '
+            "is not a time from 1970 on. Use ISO 8601, or a pattern, as in --time-format '%d/%m/%Y %H:%M'."
         )
 
     def _parse(self, texts: pa.Array) -> Array:

@@ -1,7 +1,6 @@
 """Publishing a file's worth of instances, a batch at a time."""
 
 import asyncio
-from collections import defaultdict
 from collections.abc import Iterable
 
 from aiokafka import AIOKafkaProducer
@@ -10,8 +9,8 @@ from aiokafka.errors import KafkaError
 from redraft.errors import RedraftError
 from redraftd.config import Config
 from redraftd.engine.messages import Outgoing
-from redraftd.engine.routing import partition_of
 from redraftd.kafka.batches import build
+from redraftd.kafka.outputs import by_key
 from redraftd.kafka.security import async_connection
 from redraftd.kafka.topics import ensure_topics
 
@@ -41,7 +40,7 @@ async def _publish(config: Config, topic: str, count: int, limit: int, batches: 
         await asyncio.wait_for(producer.start(), PATIENCE_SECONDS)
         await producer.partitions_for(topic)
         for messages in batches:
-            writes = (write(*item) for item in _by_partition(messages, count).items())
+            writes = (write(place.partition, part) for place, part in by_key(messages, topic, count).items())
             await asyncio.wait_for(asyncio.gather(*writes), PATIENCE_SECONDS)
             sent += len(messages.values)
     except (KafkaError, TimeoutError) as error:
@@ -51,15 +50,3 @@ async def _publish(config: Config, topic: str, count: int, limit: int, batches: 
         ) from None
     finally:
         await asyncio.wait([asyncio.ensure_future(producer.stop())], timeout=2)
-
-
-def _by_partition(messages: Outgoing, count: int) -> dict[int, Outgoing]:
-    places = {key: partition_of(key or b"", count) for key in set(messages.keys)}
-    if len(places) == 1:
-        return dict.fromkeys(places.values(), messages)
-    split: dict[int, Outgoing] = defaultdict(Outgoing)
-    for key, value in zip(messages.keys, messages.values, strict=True):
-        part = split[places[key]]
-        part.keys.append(key)
-        part.values.append(value)
-    return split

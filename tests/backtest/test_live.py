@@ -1,0 +1,68 @@
+import json
+import os
+import re
+import subprocess
+
+import pytest
+
+from redraft.errors import RedraftError
+from redraftd.demo.feed import feed
+from tests.support.worker import COMMAND
+
+
+def test_the_daemon_gives_a_sent_file_the_backtests_predictions(deploy, send, backtest, examples):
+    deployment = deploy(model={"rule": "amount > 500 and not verified or attempts >= 4"})
+    columns = "--tenant-column", "shop", "--label", "outcome", "--positive", "fraud", "--time", "time"
+    arguments = examples / "shops.csv", "--config", deployment.path, *columns, "--exclude", "reported"
+    expected = backtest(*arguments)["predictions"]
+    assert "Sent 6,000 records" in send(*arguments)
+    deployment.start()
+    published = deployment.read("predictions", 6000)
+    assert {one["id"]: one for one in published} == {one["id"]: one for one in expected}
+
+
+def test_what_send_writes(deploy, send, tmp_path):
+    deployment = deploy()
+    features = {"x": 0.1 + 0.2, "big": 1e300, "yes": True, 'a "b"': 'é\n\\"', "word": "null", "n": {"m": -1}}
+    path = tmp_path / "a.jsonl"
+    path.write_text(json.dumps(features | {"ref": "007", "label": "no"}) + '\n{"label": null}\n')
+    send(path, "--config", deployment.path, "--tenant", "é", "--id", "ref")
+    flat = {key: value for key, value in features.items() if key != "n"} | {"n.m": -1}
+    expected = [
+        {"tenant": "é", "id": "007", "label": False, "features": flat},
+        {"tenant": "é", "features": {}},
+    ]
+    assert deployment.read("instances") == expected
+    assert {record.key for record in deployment.records("instances")} == {"é".encode()}
+
+
+def test_a_fault_anywhere_stops_send_before_it_starts(deploy, send, table):
+    deployment = deploy()
+    for last in {"shop": "", "x": 1}, {"shop": "a", "x": "x" * 300_000}:
+        with pytest.raises(RedraftError, match=r"line 3.*Nothing was sent"):
+            send(table([{"shop": "a", "x": 1}, last]), "--config", deployment.path, "--tenant-column", "shop")
+    assert deployment.read("instances") == []
+
+
+def test_the_feed_labels_every_payment_once(deploy):
+    deployment = deploy()
+    assert feed(deployment.config, rate=1000, late=0.5, delay=0.2, records=200, seconds=60) == 200
+    instances, labels = deployment.read("instances"), deployment.read("labels")
+    assert 50 < len(labels) < 150
+    assert sorted(one["id"] for one in labels) == sorted(one["id"] for one in instances if "label" not in one)
+
+
+def test_the_demo_ends_by_itself_and_leaves_nothing(tmp_path):
+    # The demo must ignore a setting that is meant for the user's own daemon.
+    environment = os.environ | {"TMPDIR": str(tmp_path), "REDRAFT_NAME": "other"}
+    command = [*COMMAND, "demo", "--records", "2500", "--seconds", "1"]
+    output = subprocess.run(command, env=environment, capture_output=True, text=True, check=True).stdout
+    totals = re.search(r"10,000 of 10,000 payments. Mistakes: frozen rule (\d+), Redraft (\d+)", output)
+    assert int(totals[2]) < int(totals[1]) / 2
+    assert set(re.findall(r"^(\w+): (?:changed|added|removed)", output, re.MULTILINE)) == {
+        "airline",
+        "arcade",
+        "bookshop",
+    }
+    assert not list(tmp_path.iterdir())
+    assert not subprocess.run(["pgrep", "-f", str(tmp_path)], capture_output=True).stdout
