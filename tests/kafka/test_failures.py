@@ -80,7 +80,7 @@ def test_32_partitions_of_which_half_are_empty_all_restore(deploy):
     worker = deployment.start().ready()
     deployment.read("predictions", 500)
     worker.stop()
-    deployment.admin.delete_records(dict.fromkeys(deployment.partitions("state")[::2], -1))
+    deployment.delete_records("state", which=slice(0, None, 2))
     deployment.send(records[500:])
     worker = deployment.start().ready()
 
@@ -172,7 +172,7 @@ def test_with_no_broker_a_worker_says_so_once_and_is_alive_but_not_ready(tmp_pat
 @pytest.mark.parametrize(
     ("keys", "words"),
     [
-        ({"model": {"kind": "revwinn", "rule": "a or"}}, "a or"),
+        ({"model": {"kind": "revwinn", "rule": "a or"}}, "model.rule"),
         ({"topics": {"tasks": 3}}, "made for 2 tasks"),
     ],
 )

@@ -119,9 +119,13 @@ class Deployment:
         until(lambda: len(self.partitions(role)) == count)
         self.disconnect()  # a new producer knows the new partitions
 
-    def delete_records(self, role, before=-1):
-        """Up to an offset in every partition, as retention would. By default, all of them."""
-        self.admin.delete_records(dict.fromkeys(self.partitions(role), before))
+    def delete_records(self, role, before=-1, which=slice(None)):
+        """Up to an offset, as retention would. By default, all records of all partitions."""
+        if role == "state":  # Kafka deletes from no topic that is only compacted
+            self.alter(role, {"cleanup.policy": "compact,delete"})
+        self.admin.delete_records(dict.fromkeys(self.partitions(role)[which], before))
+        if role == "state":
+            self.alter(role, {"cleanup.policy": "compact"})
 
     def stored_bytes(self, broker, role):
         """The topic's segments, as they are on the broker's disk."""
@@ -133,7 +137,7 @@ class Deployment:
     def compact(self, broker, role, doomed):
         """Hurry compaction on until the bytes `doomed` are gone."""
         eager = {"segment.ms": "100", "max.compaction.lag.ms": "100", "delete.retention.ms": "100"}
-        self.alter(role, eager | {"min.cleanable.dirty.ratio": "0"})
+        self.alter(role, eager | {"min.cleanable.dirty.ratio": "0.0"})
 
         def gone():
             for _, number in self.partitions(role):  # a write rolls the segment

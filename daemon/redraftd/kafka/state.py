@@ -221,5 +221,5 @@ def _decode(codec: Any, data: bytes, kind: Any, partition: TopicPartition) -> An
 def _damaged(partition: TopicPartition, why: str) -> RedraftError:
     return RedraftError(
         f"Partition {partition.partition} of {partition.topic} is damaged: {why}. Restore it from a backup, "
-        "or delete all of its records to start its tenants afresh."
+        "or empty it to start its tenants afresh."
     )
