@@ -142,6 +142,16 @@ def test_a_type_that_changes_far_down(saved):
 
 
 @pytest.mark.usefixtures("small_blocks")
+@pytest.mark.parametrize("point", ".,")
+def test_a_cell_means_the_same_whatever_its_neighbours(saved, point):
+    meanings = {"007": "007", "00": 0, "0.5": 0.5, " 12 ": 12, "NA": None, "nan": None, "+1e3": 1000, "5.": 5}
+    meanings |= {"1234567890123456789": "1234567890123456789", "1e18": 1e18, "0x10": "0x10", "-07": -7}
+    cells = [cell for cell in meanings for cell in ["1.5"] * 100 + [cell]] + [*meanings]
+    source = saved("x;y\n" + "".join(f"{cell.replace('.', point)};1\n" for cell in cells))
+    assert [record.get("x") for record in read(source)] == [meanings.get(cell, 1.5) for cell in cells]
+
+
+@pytest.mark.usefixtures("small_blocks")
 @pytest.mark.parametrize("seed", range(5))
 def test_quoting_across_blocks(saved, seed):
     rng = random.Random(seed)

@@ -41,4 +41,4 @@ def check_fit(group: Group, reader: RecordReader, exclude: tuple[str, ...]) -> N
 
 
 def _names(rows: Rows) -> set[str]:
-    return set(map(rows.symbol, np.flatnonzero(np.bincount(rows.cells["name"]))))
+    return set(map(rows.symbol, np.flatnonzero(np.bincount(rows.cells["name"])).tolist()))

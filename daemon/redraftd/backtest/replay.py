@@ -5,7 +5,7 @@ from collections import defaultdict, deque
 from collections.abc import Callable
 from functools import partial
 from itertools import chain
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import msgspec
 import numpy as np
@@ -81,7 +81,7 @@ class Replay:
         times = np.zeros(size, np.int64) if records.times is None else records.times.clip(0)
         # A late label needs an id to find its record by.
         numbers = list(range(self.rows + 1, self.rows + size + 1)) if post else [None] * size
-        ids = numbers if records.ids is None else records.ids.to_pylist()
+        ids: list[Any] = numbers if records.ids is None else records.ids.to_pylist()
         if post and records.ids is not None and records.ids.null_count:
             ids = [f"row-{number}" if id is None else id for id, number in zip(ids, numbers, strict=True)]
         whole = Instances(

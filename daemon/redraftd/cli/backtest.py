@@ -116,7 +116,8 @@ def backtest(
         is_late = late != LateOptions() or (reader.time and labels.assume is not None)
         timing = Timing(reader, labels, late.delay, late.wait) if is_late else None
         lines, html = (
-            path and stack.enter_context(written(path, file, config)) for path in (predictions, report)
+            stack.enter_context(written(path, file, config)) if path else None
+            for path in (predictions, report)
         )
         with progress("Replaying") as advance:
             summary = Replay(settings, reader, timing, split(model.exclude), lines, bool(html)).run(advance)

@@ -28,7 +28,7 @@ def feed(config: Config, rate: float, late: float, delay: float, records: float,
     sent, began = 0, time.monotonic()
     with clients.producer(config) as producer:
         while (elapsed := time.monotonic() - began) < seconds and sent < records:
-            futures = []
+            futures: list[Any] = []
             while sent < min(1 + rate * elapsed, records) and len(futures) < 10_000:
                 instance = next(next(streams))
                 key = instance["tenant"].encode()

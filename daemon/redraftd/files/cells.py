@@ -15,8 +15,9 @@ NO_VALUE = (
     r"(?i)^(|n/?a|n\.a\.|<na>|[+-]?(nan|inf|infinity)|nat|null|none|nil|missing|\\n|[-–—?.]|--"
     r"|#n/a|#[a-z/0]+[!?])$"  # a spreadsheet's errors
 )
+_USUAL_BLANKS = ["", "NA", "N/A", "n/a", "NULL", "null", "None", "?", "-", "\\N", "#N/A"]
 _BOOLEAN = r"(?i)^(true|false)$"
-_CODE = r"^(0\d+|\d{16,})$"  # a number would lose the zero, or the last digits
+_CODE = r"^(0+[1-9]\d*|[1-9]\d{15,})$"  # a number would lose the zero, or the last digits
 _GROUPING = " '’"
 _EITHER = r"^[-+−(]?[1-9]\d{0,2}[.,]\d{3}[-)]?$"
 
@@ -77,22 +78,42 @@ def as_text(cells: pa.Array) -> pa.Array:
 
 def as_values(cells: pa.Array, point: str | None) -> list[pa.Array]:
     """The cells as arrays of numbers, Booleans and text, of which at most one has a value in each row."""
-    if point == ".":
-        try:
-            # A failing cast is slow, as it reads to the end.
-            cells[:16].cast(pa.float64())
-            return [cells.cast(pa.float64())]
-        except pa.ArrowInvalid:
-            pass
+    if point and (numbers := _plain_numbers(cells, point)) is not None:
+        return [numbers]
     coded = cells.dictionary_encode()
     values = trimmed(coded.dictionary, NO_VALUE)
     bare = _bare(values)
     if point is None and pc.any(either := pc.match_substring_regex(bare, _EITHER)).as_py():
         raise AmbiguousNumber(cells, either.take(coded.indices))
+    bare = where(pc.invert(pc.match_substring_regex(bare, _CODE)), bare)
     numbers = pc.coalesce(*(_numbers(bare, mark) for mark in point or ".,"))
     booleans = where(pc.match_substring_regex(values, _BOOLEAN), pc.equal(pc.ascii_lower(values), "true"))
     strays = where(pc.and_(numbers.is_null(), booleans.is_null()), values)
     return [part.take(coded.indices) for part in (numbers, booleans, strays) if part.null_count < len(part)]
+
+
+def _plain_numbers(cells: pa.Array, point: str) -> pa.Array | None:
+    """The usual case, with no regular expression for each cell: nothing but simple numbers and blanks."""
+    if point == ",":
+        if pc.any(pc.match_substring(cells, ".")).as_py():
+            return None
+        cells = pc.replace_substring(cells, ",", ".")
+    if (numbers := _cast(cells)) is None:
+        cells = pc.ascii_trim_whitespace(cells)
+        cells = where(pc.invert(pc.is_in(cells, pa.array(_USUAL_BLANKS))), cells)
+        if (numbers := _cast(cells)) is None:
+            return None
+    unsure = pc.or_(pc.starts_with(cells, "0"), pc.greater_equal(pc.abs(numbers), 1e15))
+    unsure = cells.filter(pc.and_(unsure, pc.greater_equal(numbers, 1)))
+    return None if pc.any(pc.match_substring_regex(unsure, _CODE)).as_py() else numbers
+
+
+def _cast(cells: pa.Array) -> pa.Array | None:
+    try:
+        cells[:64].cast(pa.float64())  # first, as a cast that fails still reads to the end
+        return cells.cast(pa.float64())
+    except pa.ArrowInvalid:
+        return None
 
 
 def _bare(values: pa.Array) -> pa.Array:

@@ -134,32 +134,39 @@ class DelimitedBatch(Batch):
 
     def _parse_quickly(self) -> pa.Table | None:
         """The cells, if every line is a plain record. It agrees with `_parse`."""
-        names, block = self.file.layout.names, self.block.text
+        names, separator, block = self.file.layout.names, self.file.layout.separator, self.block.text
         if '"' in block and ' "' in block:
             return None
         data = block.encode()
-        numbers = [str(number) for number in range(len(names))]
+        # Some programs end every row with a separator, but not the header.
+        width = max(len(names), len(next(records(block[: block.find("\n") + 1], separator), ([],))[-1]))
+        numbers = [str(number) for number in range(width)]
         try:
             table = pyarrow.csv.read_csv(
                 pa.py_buffer(data),
                 pyarrow.csv.ReadOptions(use_threads=False, block_size=len(data) + 1, column_names=numbers),
-                pyarrow.csv.ParseOptions(delimiter=self.file.layout.separator, newlines_in_values=True),
+                pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=True),
                 pyarrow.csv.ConvertOptions(
                     check_utf8=False,
                     column_types=dict.fromkeys(numbers, pa.string()),
                     null_values=[""],
                     strings_can_be_null=True,
                 ),
-            ).rename_columns(names)
+            )
         except pa.ArrowInvalid:
             return None
+        if any(extra.null_count < len(extra) for extra in table.columns[len(names) :]):
+            return None
+        table = table.select(range(len(names))).rename_columns(names)
         # A blank row, a comment or a second header shows in the first cell.
         odd = rf"^[\s\pZ\x{{feff}}]*(#.*|\Q{names[0]}\E|)[\s\pZ]*$"
-        suspects = table.filter(pc.match_substring_regex(table[0], odd).fill_null(True))
-        plain = all(
-            map(self._is_record, zip(*(c.fill_null("").to_pylist() for c in suspects.columns), strict=True))
+        suspect = pc.match_substring_regex(table[0], odd).fill_null(True).to_numpy()
+        suspects = zip(
+            *(cells.fill_null("").to_pylist() for cells in table.filter(suspect).columns), strict=True
         )
-        return table if plain else None
+        kept = ~suspect
+        kept[suspect] = list(map(self._is_record, suspects))
+        return table if kept.all() else table.filter(kept)
 
     def _parse(self, skip: Skip) -> pa.Table:
         names = self.file.layout.names

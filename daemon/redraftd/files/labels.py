@@ -9,7 +9,7 @@ from redraft.errors import RedraftError, suggestion
 from redraftd.files import cells
 from redraftd.files.source import Batch, Source
 
-Label = bool | int | str | None
+Label = bool | int | float | str | None
 
 _TRUE = dict.fromkeys(["1", "true", "t", "yes", "y", "positive", "pos"], True)
 _FALSE = dict.fromkeys(["0", "-1", "false", "f", "no", "n", "negative", "neg"], False)
