@@ -212,7 +212,7 @@ def test_fields_that_do_not_fit_in_memory_are_counted_and_reported(caplog):
     facts = pool.describe(slot)
     assert facts["bytes"] <= 64 << 20
     assert facts["variables"] + facts["overflow"] == 500
-    assert "lower k" in caplog.text
+    assert "Lower k" in caplog.text
 
 
 def test_a_damaged_or_foreign_model_is_refused():

@@ -199,10 +199,10 @@ class WinnowPool(Pool):
             return
         self._warned = True
         if layout.overflow:
-            problem = f"has no room for the last {layout.overflow} true/false fields of a record, by name"
+            problem = f"has no room for {layout.overflow} of a record's true/false fields. Lower k, or list"
         else:
-            problem = "found too few true/false fields in a first record to learn anything"
-        log.warning("%s %s. List the conditions that matter in `variables`, or lower k.", self.name, problem)
+            problem = "found too few true/false fields in a first record to learn anything. List"
+        log.warning("%s %s the conditions that matter in `variables`.", self.name, problem)
 
     def _layout(self, fields: tuple[str, ...], overflow: int) -> Layout:
         if (layout := self._layouts.get((fields, overflow))) is None:
