@@ -1,17 +1,22 @@
 """`redraft serve`."""
 
 import asyncio
+import ctypes
 import gc
 import os
+import platform
 import signal
 from pathlib import Path
 
 from redraftd import logs
 from redraftd.config import load
 from redraftd.engine.warm import warm_up
+from redraftd.kafka import packing
 from redraftd.kafka.start import work
 from redraftd.kafka.status import Status
 from redraftd.web import listening
+
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD, M_ARENA_MAX = -1, -3, -8
 
 
 def serve(*, config: Path | None = None, verbose: bool = False) -> None:
@@ -39,11 +44,20 @@ async def _serve(status: Status) -> None:
             5, logs.info, "compiling", "Compiling the models, which is needed only once."
         )
         await asyncio.to_thread(warm_up, status.config)
+        await asyncio.to_thread(packing.warm_up)
         notice.cancel()
-        # A batch makes thousands of short-lived objects and no cycles, so look for cycles seldom.
-        gc.freeze()
-        gc.set_threshold(50_000, 10, 100)
+        _tune_memory()
         await work(status, port)
+
+
+def _tune_memory() -> None:
+    # A batch makes thousands of short-lived objects and no cycles, so look for cycles seldom.
+    gc.freeze()
+    gc.set_threshold(50_000, 10, 100)
+    # glibc would give each batch's buffers back to the kernel, and fault them in again for the next.
+    if platform.libc_ver()[0] == "glibc":
+        for option, value in (M_TRIM_THRESHOLD, 64 << 20), (M_MMAP_THRESHOLD, 32 << 20), (M_ARENA_MAX, 1):
+            ctypes.CDLL(None).mallopt(option, value)
 
 
 def _stop(status: Status) -> None:

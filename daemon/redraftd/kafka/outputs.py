@@ -9,7 +9,7 @@ from aiokafka import TopicPartition
 from redraftd import logs
 from redraftd.engine.messages import Commit, Headers, Outgoing
 from redraftd.engine.routing import partition_of
-from redraftd.kafka.batches import BATCH_OVERHEAD, size_of, sizes_of
+from redraftd.kafka.packing import BATCH_OVERHEAD, size_of, sizes_of
 from redraftd.kafka.topics import Layout
 from redraftd.kafka.writer import Writes
 
@@ -56,9 +56,9 @@ def _take(messages: Outgoing, rows: list[int]) -> Outgoing:
 def _fitting(messages: Outgoing, topic: str, layout: Layout, dead: Outgoing) -> Outgoing:
     room = layout.message_bytes[topic] - BATCH_OVERHEAD
     sizes = sizes_of(messages)
-    if max(sizes, default=0) <= room:
+    if sizes.max(initial=0) <= room:
         return messages
-    for key, value, size in zip(messages.keys, messages.values, sizes, strict=True):
+    for key, value, size in zip(messages.keys, messages.values, sizes.tolist(), strict=True):
         if size > room:
             problem = f"A message of {size} bytes is over the max.message.bytes of {topic}."
             logs.error("message-too-large", f"{problem} It becomes a dead letter.", topic=topic, bytes=size)

@@ -9,8 +9,8 @@ from aiokafka.errors import KafkaError
 from redraft.errors import RedraftError
 from redraftd.config import Config
 from redraftd.engine.messages import Outgoing
-from redraftd.kafka.batches import build
 from redraftd.kafka.outputs import by_key
+from redraftd.kafka.packing import build
 from redraftd.kafka.security import async_connection
 from redraftd.kafka.topics import ensure_topics
 

@@ -31,8 +31,8 @@ from redraftd.kafka.topics import Layout
 from redraftd.kafka.writer import MARK, Writer
 
 SLICE_SECONDS = 0.02  # how long the engine may keep the event loop
-SLICE_RECORDS = (16, 8192)
-COMMIT_RECORDS = 32_768
+SLICE_RECORDS = (16, 4096)
+COMMIT_RECORDS = 16_384
 JOURNAL_BYTES = 16 << 20  # a smaller journal is not worth a snapshot,
 REPLAY_SECONDS = 3.0  # unless it would take this long to replay
 _ORDER = {"control": 0, "inbox": 1, "instances": 2, "labels": 3}

@@ -10,7 +10,7 @@ from aiokafka.structs import OffsetAndMetadata
 
 from redraftd.config import Config
 from redraftd.engine.messages import Outgoing
-from redraftd.kafka.batches import build
+from redraftd.kafka.packing import build
 from redraftd.kafka.security import async_connection
 from redraftd.kafka.topics import WRITTEN, Layout, transactional_id
 
@@ -31,7 +31,6 @@ class Writer:
             **async_connection(config.kafka),
             transactional_id=transactional_id(config, task),
             transaction_timeout_ms=timeout_ms,
-            max_batch_size=1 << 30,  # `build` keeps to each topic's limit
             metadata_max_age_ms=30_000,
             retry_backoff_ms=20,
         )
