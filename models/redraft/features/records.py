@@ -103,7 +103,7 @@ def _walk(data: bytes, at: int, rows: Rows, table: Array, faults: Array, path: A
                 unread += _children(kind, size) - 1
             length = stack[depth, 3]
             if kind == _UINT and size >= 0:
-                length = _write_number(path, length, size)
+                length = write_number(path, length, size)
             elif kind != _TEXT:
                 fault = BAD_NAME
                 break
@@ -233,7 +233,7 @@ def _number(kind: int, bits: int) -> float:
 
 
 @leaf
-def _write_number(path: Array, at: int, number: int) -> int:
+def write_number(path: Array, at: int, number: int) -> int:
     digits, rest = 1, number // 10
     while rest:
         digits, rest = digits + 1, rest // 10

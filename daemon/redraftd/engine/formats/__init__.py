@@ -1,5 +1,6 @@
-"""Reading producers' messages."""
+"""Reading producers' messages: the framing, then the envelope, then the paths, then the features."""
 
 from redraftd.engine.formats.decoder import Decoded, Decoder
+from redraftd.engine.formats.framing import Schema, SchemasNeeded
 
-__all__ = ["Decoded", "Decoder"]
+__all__ = ["Decoded", "Decoder", "Schema", "SchemasNeeded"]

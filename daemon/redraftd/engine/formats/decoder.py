@@ -1,138 +1,176 @@
 """Messages to columns, and the reason for each that cannot be read."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
-from datetime import UTC, datetime
-from operator import attrgetter
-from typing import Annotated, Any
+from itertools import compress
+from typing import Any
 
 import msgspec
 import numpy as np
 
 from redraft.compiled import Array
-from redraft.features.records import FAULTS, PACK_ERRORS, pack, unpack
+from redraft.features.jsons import from_json
+from redraft.features.records import FAULTS
 from redraft.features.rows import Rows
+from redraft.features.schema import TRUTHS
+from redraft.features.selection import Selection
 from redraftd.config import Config
+from redraftd.config.input import Layout, Path
+from redraftd.engine.formats.faults import NOTHING, Cause, Faults
+from redraftd.engine.formats.framing import Framing
+from redraftd.engine.formats.parts import Parts
+from redraftd.engine.formats.paths import MISSING
+from redraftd.engine.formats.times import times_of
 from redraftd.engine.messages import Messages
 from redraftd.engine.results import Reject
 
-Name = Annotated[str, msgspec.Meta(min_length=1, max_length=256)]
-Whole = Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)]
-
-
-class _Label(msgspec.Struct, gc=False, kw_only=True):
-    tenant: Name | int | None = None
-    id: Name | Whole | None = None
-    time: float | datetime | None = None
-    label: bool | Whole | float | str | None = None
-    acted: bool | None = None
-
-
-class _Instance(_Label, gc=False, kw_only=True):
-    features: dict[str, Any]
+MAX_NAME = 256  # characters of a tenant or an id
 
 
 @dataclass
 class Decoded:
-    """The messages that could be read. A label's tenant is None if it names none."""
+    """The messages that could be read. One that says nothing, such as a delete, is no reject either."""
 
     places: list[int]  # among the messages
-    tenants: list[Any]
+    tenants: list[Any]  # None for a label that names none
     ids: list[Any]
     times: Array
     labels: list[Any]
     acted: Array
-    rows: Rows | None
+    rows: Rows | None  # None for labels
     rejects: list[Reject]
 
 
-class _Refused(Exception):
-    """With a cause and a reason."""
-
-
 class Decoder:
-    def __init__(self, config: Config) -> None:
-        self._most = config.limits.record_bytes
-        self._instance = msgspec.json.Decoder(_Instance).decode
-        self._label = msgspec.json.Decoder(_Label).decode
+    """`keeps` says which of some tenants' records are wanted here. The others get empty rows, at no cost."""
+
+    def __init__(self, config: Config, keeps: Callable[[list[Any]], Array] | None = None) -> None:
+        self._input, self._keeps = config.input, keeps
+        instances, framing = config.input.instances, Framing(config.input.registry is not None)
+        self._instances = Parts(instances, framing, config.limits.record_bytes)
+        self._late_labels = Parts(config.input.late_labels, framing, config.limits.record_bytes)
+        withheld = (path[len(instances.holder) :] for path in config.input.withheld())
+        self._selection = Selection(list(map(".".join, instances.listed)), list(map(".".join, withheld)))
+        meanings = {**config.input.labels, **dict.fromkeys(config.input.unlabelled)}
+        self._meanings = dict.fromkeys(MISSING) | _by_spelling(meanings)
+
+    def warm_up(self) -> None:
+        """Compile the kernels, those for unusual records too."""
+        self._selection.of(from_json([rb'{"a": "\n"}'])[0])
 
     def decode(self, messages: Messages) -> Decoded:
-        """Read instances or labels: all at once, and one by one only if some need more care."""
-        is_instances = messages.source == "instances"
-        read: Callable[[Any], Any] = self._instance if is_instances else self._label
-        places, rejects = list(range(len(messages.values))), []
-        try:
-            records = list(map(read, messages.values))
-            tenants = list(map(attrgetter("tenant"), records))
-            if max(map(len, messages.values), default=0) <= self._most and is_instances:  # type: ignore[arg-type]
-                if set(map(type, tenants)) != {str}:
-                    tenants = list(map(_tenant, tenants, messages.keys))
-                if None not in tenants:
-                    rows, faults = unpack(pack(list(map(attrgetter("features"), records))))
-                    if not faults.any():
-                        return _columns(messages, places, records, tenants, rows, [])
-        except (msgspec.DecodeError, _Refused, *PACK_ERRORS):
-            pass
-        places, records, tenants = [], [], []
-        for place, (key, value) in enumerate(zip(messages.keys, messages.values, strict=True)):
-            try:
-                record = self._careful(read, value)
-                tenant = _tenant(record.tenant, key) if is_instances or record.tenant is not None else None
-                if is_instances and tenant is None:
-                    raise _Refused("tenant", "the record names no tenant, and has no key")
-            except _Refused as refusal:
-                rejects.append(Reject(place, *refusal.args))
-            else:
-                places.append(place), records.append(record), tenants.append(tenant)  # type: ignore[func-returns-value]
-        features = unpack(pack([record.features for record in records]))[0] if is_instances else None
-        return _columns(messages, places, records, tenants, features, rejects)
+        """Raises only SchemasNeeded, and changes nothing, so it can be called again."""
+        is_instances, faults = messages.source == "instances", Faults()
+        layout = self._input.instances if is_instances else self._input.late_labels
+        parts = (self._instances if is_instances else self._late_labels).of(messages, faults)
+        count, stated = len(messages.values), parts["label"]
+        if layout.fixed_tenant:
+            tenants = [layout.fixed_tenant] * count
+        else:
+            tenants = _names(parts["tenant"], "tenant", faults)
+        ids = _names(parts["id"], "id", faults)
+        times = times_of(parts["time"], messages.times, layout.time_unit, faults)
+        labels = list(map(self._meanings.get, stated, stated))
+        acted = _acted(parts["acted"], layout.acted_when, faults)
+        rows = None
+        if is_instances:
+            _require(tenants, "tenant", layout, "instances", faults)
+            if layout.envelope == "debezium":  # or an update would pass for a new record
+                _require(ids, "id", layout, "instances", faults)
+            rows = self._rows(parts["features"], tenants, faults)
+        else:
+            _require(ids, "id", layout, "late_labels", faults)
+            if None in labels:
+                _drop_silent(stated, labels, acted, layout, faults)
+        if not faults:
+            return Decoded(list(range(count)), tenants, ids, times, labels, acted, rows, [])
+        sound = np.ones(count, bool)
+        sound[list(faults)] = False
+        places, marks = np.flatnonzero(sound), sound.tolist()
+        tenants, ids, labels = (list(compress(column, marks)) for column in (tenants, ids, labels))
+        rows, rejects = rows and rows.take(places), sorted(filter(None, faults.values()))
+        return Decoded(places.tolist(), tenants, ids, times[places], labels, acted[places], rows, rejects)
 
-    def _careful(self, read: Callable[[Any], Any], value: bytes | None) -> Any:
-        if value is None:
-            raise _Refused("format", "the message has no value")
-        if len(value) > self._most:
-            raise _Refused("limit", f"the message is longer than limits.record_bytes, {self._most}")
-        try:
-            record = read(value)
-            if isinstance(record, _Instance):
-                if fault := unpack(pack([record.features]))[1][0]:
-                    raise _Refused("limit", FAULTS[fault])
-            elif record.id is None or (record.label is None and not record.acted):
-                raise _Refused("format", "a label needs an `id`, and a `label` or `acted`")
-        except (msgspec.DecodeError, *PACK_ERRORS) as error:
-            raise _Refused("format", str(error)) from None
-        return record
-
-
-def _tenant(named: str | int | None, key: bytes | None) -> str | None:
-    if named is not None or not key:
-        return None if named is None else str(named)
-    try:
-        return key.decode()
-    except UnicodeError:
-        raise _Refused("tenant", "the record names no tenant, and its key is not text") from None
+    def _rows(self, objects: list[Any], tenants: list[Any], faults: Faults) -> Rows:
+        if not all(objects):
+            reason = f"the message has no features at {_spell([self._input.instances.holder])}"
+            for place in (place for place, one in enumerate(objects) if not one):
+                faults.refuse(
+                    place, "format", f'{reason}; for a flat record, set input.instances.features: "."'
+                )
+        for place in faults:
+            objects[place] = NOTHING
+        if self._keeps and not (kept := self._keeps(tenants)).all():
+            objects = [one if keep else NOTHING for one, keep in zip(objects, kept.tolist(), strict=True)]
+        rows, reasons = from_json(objects)
+        for place, reason in reasons.items():
+            faults.refuse(place, "limit" if reason in FAULTS.values() else "format", reason)
+        return self._selection.of(rows)
 
 
-def _columns(
-    messages: Messages,
-    places: list[int],
-    records: list[Any],
-    tenants: list[Any],
-    rows: Any,
-    rejects: list[Reject],
-) -> Decoded:
-    ids, stated, labels, acted = (
-        list(map(attrgetter(name), records)) for name in ("id", "time", "label", "acted")
-    )
-    times = np.array(messages.times, np.int64)[places]
-    if stated.count(None) < len(stated):
-        times = np.array(
-            [sent if time is None else _milliseconds(time) for time, sent in zip(stated, times, strict=True)]
-        )
-    return Decoded(places, tenants, ids, times, labels, np.array(acted, bool), rows, rejects)
+def _names(names: list[Any], role: str, faults: Faults) -> list[Any]:
+    """Tenants as text, or ids as text or numbers of 64 bits. Empty text is no name."""
+    with suppress(TypeError):
+        if all(names) and max(map(len, names), default=0) <= MAX_NAME:
+            return names
+    if names.count(None) == len(names):
+        return names
+    if role == "id" and set(map(type, names)) == {int} and max(map(abs, names)) < 2**63:
+        return names
+    names = list(names)
+    for place, name in enumerate(names):
+        if isinstance(name, int) and role == "id" and abs(name) < 2**63:
+            continue
+        names[place] = None if name in MISSING else str(name)
+        if len(names[place] or "") > MAX_NAME:
+            faults.refuse(place, "limit", f"the {role} is longer than {MAX_NAME} characters")
+            names[place] = None
+    return names
 
 
-def _milliseconds(time: float | datetime) -> int:
-    if isinstance(time, datetime):
-        return round(time.replace(tzinfo=time.tzinfo or UTC).timestamp() * 1000)
-    return int(min(max(time, 0), 2**62))
+def _require(names: list[Any], role: str, layout: Layout, section: str, faults: Faults) -> None:
+    if not all(names):
+        cause: Cause = "tenant" if role == "tenant" else "format"
+        advice = f"input.{section}.{role}" + (" or fixed_tenant" if role == "tenant" else "")
+        reason = f"the message has no {role} at {_spell(layout.paths(role))}; see {advice}"
+        for place in (place for place, name in enumerate(names) if name is None):
+            faults.refuse(place, cause, reason)
+
+
+def _acted(stated: list[Any], when: Iterable[Any], faults: Faults) -> Array:
+    if stated.count(None) == len(stated):
+        return np.zeros(len(stated), bool)
+    if when:
+        return np.fromiter(map(_by_spelling(dict.fromkeys(when)).__contains__, stated), bool, len(stated))
+    truths = {value: value not in MISSING and TRUTHS.get(str(value).lower()) for value in set(stated)}
+    acted = list(map(truths.__getitem__, stated))
+    for place in (place for place, truth in enumerate(acted) if truth is None) if None in acted else ():
+        reason = f"`acted` is {str(stated[place])[:80]!r}, not true or false; list its values in acted_when"
+        faults.refuse(place, "format", reason)
+    return np.array(acted, bool)
+
+
+def _drop_silent(stated: list[Any], labels: list[Any], acted: Array, layout: Layout, faults: Faults) -> None:
+    """A label message that has neither a label nor a mark is at fault, unless it says "not known yet"."""
+    reason = f"the message has no label at {_spell(layout.paths('label'))}; see input.late_labels.label"
+    for place in np.flatnonzero(~acted).tolist():
+        if labels[place] is None:
+            if stated[place] is msgspec.UNSET or (stated[place] is None and layout == Layout()):
+                faults.refuse(place, "label", reason)
+            faults.skip(place)
+
+
+def _by_spelling(meanings: dict[Any, Any]) -> dict[Any, Any]:
+    """A configuration's 2 or "2" stands for both the number and the text, and so for true and false."""
+    table = {}
+    for value, meaning in meanings.items():
+        text = value if isinstance(value, str) else msgspec.json.encode(value).decode()
+        table[text] = meaning
+        with suppress(msgspec.DecodeError):
+            table[msgspec.json.decode(text, type=bool | int | float)] = meaning
+    return table
+
+
+def _spell(paths: list[Path]) -> str:
+    return " or ".join(f"`{'.'.join(path)}`" for path in paths) or "any path"

@@ -1,0 +1,158 @@
+"""Protobuf to JSON, under the field names of the .proto file.
+
+A field that tracks presence is missing when it is not set. Any other is then 0, false, empty text or its
+enum's first name, since a producer's zero is never sent.
+"""
+
+import re
+from base64 import b64decode
+from collections.abc import Callable
+from importlib import import_module
+from operator import attrgetter, methodcaller
+from typing import Any
+
+import msgspec
+from google.protobuf import descriptor_pb2, descriptor_pool, json_format, message_factory
+from google.protobuf.message import DecodeError
+
+from redraft.features.records import FAULTS, MAX_FIELDS, TOO_WIDE
+from redraftd.engine.formats.decimals import decimal
+from redraftd.engine.formats.faults import Refusal
+
+Convert = Callable[[Any], Any]
+_Field = descriptor_pb2.FieldDescriptorProto
+_encode = msgspec.json.Encoder().encode
+_WRAPPERS = "Double", "Float", "Int64", "UInt64", "Int32", "UInt32", "Bool", "String", "Bytes"
+_WELL_KNOWN: dict[str, Convert] = {
+    **{f"google.protobuf.{name}Value": attrgetter("value") for name in _WRAPPERS},
+    **{f"google.protobuf.{name}": json_format.MessageToDict for name in ("Struct", "Value", "ListValue")},
+    "google.protobuf.Timestamp": methodcaller("ToJsonString"),
+    "google.protobuf.Duration": lambda span: span.seconds + span.nanos / 1e9,
+    "google.type.Date": lambda date: f"{date.year:04}-{date.month:02}-{date.day:02}",
+    "google.type.Decimal": lambda number: float(number.value or 0),
+    "confluent.type.Decimal": lambda number: decimal(number.value, number.scale),
+}
+
+
+class Protobuf:
+    """Schemas are file descriptors in Base64, as a registry gives them for `format=serialized`."""
+
+    def __init__(self, text: str, references: dict[str, str]) -> None:
+        self._pool, self._added = descriptor_pool.DescriptorPool(), set[str]()
+        self._files = {name: _file(source) for name, source in {**references, "$root": text}.items()}
+        self._add("$root")
+        self._plans: dict[str, Convert] = dict(_WELL_KNOWN)
+        self._types: dict[bytes, tuple[Any, Convert]] = {}  # by the bytes that choose a message of the file
+        self._index(self._files["$root"].message_type, self._files["$root"].package, ())
+        self._longest, self._room = max(map(len, self._types)), 0
+
+    def read(self, data: bytes) -> bytes:
+        for size in range(1, self._longest + 1):
+            if found := self._types.get(data[:size]):
+                break
+        else:
+            raise Refusal("format", "the message names none of its Protobuf schema's types")
+        parse, convert = found
+        self._room = MAX_FIELDS
+        try:
+            return _encode(convert(parse(data[size:])))
+        except (DecodeError, json_format.Error, ValueError, OverflowError) as error:
+            raise Refusal("format", f"the Protobuf does not fit its schema: {error}") from None
+
+    def _add(self, name: str) -> None:
+        if name not in self._added:
+            self._added.add(name)
+            file = self._files.get(name) or _built_in(name)
+            file.name = name
+            for dependency in file.dependency:
+                self._add(dependency)
+            self._pool.Add(file)
+
+    def _index(self, messages: Any, scope: str, indexes: tuple[int, ...]) -> None:
+        for index, message in enumerate(messages):
+            descriptor = self._pool.FindMessageTypeByName(f"{scope}.{message.name}".lstrip("."))
+            path = *indexes, index
+            found = message_factory.GetMessageClass(descriptor).FromString, self._plan(descriptor)
+            self._types[b"".join(map(_zigzag, (len(path), *path)))] = found
+            if path == (0,):
+                self._types[b"\0"] = found
+            self._index(message.nested_type, descriptor.full_name, path)
+
+    def _plan(self, descriptor: Any) -> Convert:
+        """A function from a message to what JSON can hold."""
+        if descriptor.full_name in self._plans:
+            return self._plans[descriptor.full_name]
+        names = [field.name for field in descriptor.fields]
+        attributes = [f"field{number}" for number in range(len(names))]
+        shape = msgspec.defstruct("Message", attributes, rename=dict(zip(attributes, names, strict=True)))
+        get = attrgetter(*names) if len(names) > 1 else lambda message: [getattr(message, n) for n in names]
+        special: list[tuple[int, str | None, Convert | None]] = []
+
+        def convert(message: Any) -> Any:
+            self._room -= len(names) or 1  # two bytes can stand for a message of many zeros
+            if self._room < 0:
+                raise Refusal("limit", FAULTS[TOO_WIDE])
+            values = list(get(message))
+            for place, optional, inner in special:
+                if optional and not message.HasField(optional):
+                    values[place] = None
+                elif inner:
+                    values[place] = inner(values[place])
+            return shape(*values)
+
+        self._plans[descriptor.full_name] = convert  # before its fields, which may be of its own type
+        for place, field in enumerate(descriptor.fields):
+            if (inner := self._field(field)) or field.has_presence:
+                special.append((place, field.name if field.has_presence else None, inner))
+        return convert
+
+    def _field(self, field: Any) -> Convert | None:
+        if field.message_type and field.message_type.GetOptions().map_entry:
+            value = self._value(field.message_type.fields_by_name["value"]) or (lambda item: item)
+            # Sorted, since the order of a map differs from one process to the next.
+            return lambda entries: {_name(key): value(entries[key]) for key in sorted(entries)}
+        item = self._value(field)
+        if field.is_repeated:
+            return (lambda items: list(map(item, items))) if item else list
+        return item
+
+    def _value(self, field: Any) -> Convert | None:
+        if field.enum_type:
+            names = {value.number: value.name for value in reversed(field.enum_type.values)}
+            return lambda number: names.get(number) or str(number)
+        return self._plan(field.message_type) if field.message_type else None
+
+
+def _name(key: Any) -> str:
+    return str(key).lower() if isinstance(key, bool) else str(key)
+
+
+def _zigzag(number: int) -> bytes:
+    rest, data = 2 * number, bytearray()
+    while rest > 127:
+        data.append(rest & 127 | 128)
+        rest >>= 7
+    return bytes([*data, rest])
+
+
+def _file(text: str) -> Any:
+    try:
+        return descriptor_pb2.FileDescriptorProto.FromString(b64decode(text, validate=True))
+    except (ValueError, DecodeError):
+        raise ValueError("the registry gave no file descriptor for format=serialized") from None
+
+
+def _built_in(name: str) -> Any:
+    """A file that registries take as known, and so list in no schema's references."""
+    file = descriptor_pb2.FileDescriptorProto(syntax="proto3")
+    if re.fullmatch(r"google/(protobuf|type)/\w+\.proto", name):
+        module = import_module(name.removesuffix(".proto").replace("/", ".") + "_pb2")
+        file.ParseFromString(module.DESCRIPTOR.serialized_pb)
+    elif re.fullmatch(r"confluent/types?/decimal\.proto", name):
+        file.package = "confluent.type"
+        fields = file.message_type.add(name="Decimal").field
+        fields.add(name="value", number=1, type=_Field.TYPE_BYTES, label=_Field.LABEL_OPTIONAL)
+        fields.add(name="scale", number=3, type=_Field.TYPE_INT32, label=_Field.LABEL_OPTIONAL)
+    elif name != "confluent/meta.proto":  # which holds only options
+        raise ValueError(f"it imports {name}, which is not among its references")
+    return file

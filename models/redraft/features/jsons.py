@@ -1,0 +1,229 @@
+"""JSON objects to rows, without making dictionaries of them.
+
+A kernel reads the usual record. It gives up on one that has an escape, a repeated key or a number that it
+cannot round with certainty, or that reaches a limit. Those go through `records`, which has the last word.
+"""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from redraft.compiled import Array, int64, kernel, leaf
+from redraft.features.numerals import GAVE_UP, byte, read_number, unsigned
+from redraft.features.records import (
+    FAULTS,
+    FULL,
+    MAX_DEPTH,
+    MAX_FIELDS,
+    MAX_NAME,
+    TOO_DEEP,
+    intern,
+    pack,
+    unpack,
+    write_number,
+)
+from redraft.features.rows import BOOLEAN, CELL, NUMBER, Rows
+
+_QUOTE, _BACKSLASH, _SPACE, _COMMA, _COLON, _DOT, _MINUS, _ZERO, _NINE = b'"\\ ,:.-09'
+_OBJECT, _END_OBJECT, _LIST, _TRUE, _FALSE, _NULL = b"{}[tfn"
+_TOP = -1
+
+# Of a field's name: its container's name, the name that came next, its last row plus one, and where its
+# own key starts within it.
+_NAME = np.dtype([("parent", np.int32), ("next", np.int32), ("row", np.int32), ("prefix", np.int32)])
+
+
+def from_json(objects: Sequence[Any]) -> tuple[Rows, dict[int, str]]:
+    """Rows from buffers that msgspec has found to be JSON, and the reason for each that is left empty.
+
+    >>> from_json([b'{"amount": 912.5, "card": {"country": "DE"}}'])[0].record(0)
+    {'amount': 912.5, 'card.country': 'DE'}
+    """
+    data = b"\0".join([*objects, b"\0" * 8])
+    if not _is_text(data):  # which msgspec does not check in what it skips
+        data = b"\0".join([*(one if _is_text(bytes(one)) else b"0" for one in objects), b"\0" * 8])
+    rows, left = _read(np.frombuffer(data, np.uint8), len(objects))
+    if not np.count_nonzero(left):
+        return rows, {}
+    places, records, faults = np.flatnonzero(left), [], {}
+    for place in places.tolist():
+        try:
+            records.append(_packed(objects[place]))
+        except (ValueError, RecursionError) as error:
+            records.append(_packed(b"{}"))
+            faults[place] = FAULTS[TOO_DEEP] if isinstance(error, RecursionError) else str(error)
+    others, codes = unpack(pack(records))
+    faults |= {int(places[at]): FAULTS[codes[at]] for at in np.flatnonzero(codes)}
+    order = np.arange(rows.size)
+    order[places] = rows.size + np.arange(len(places))
+    return _join(rows, others).take(order), faults
+
+
+def _packed(source: Any) -> msgspec.Raw:
+    if not _is_text(text := bytes(source)):
+        raise ValueError("the features are not UTF-8")
+    if not text.lstrip().startswith(b"{"):
+        raise ValueError("the features must be an object of named fields")
+    try:
+        return msgspec.Raw(pack(msgspec.json.decode(text)))
+    except (OverflowError, msgspec.ValidationError):  # a number is beyond 64 bits, or even a double
+        return msgspec.Raw(pack(json.loads(text, parse_int=lambda digits: float(digits) + 0.0)))
+
+
+def _is_text(data: bytes) -> bool:
+    try:
+        return data.isascii() or bool(data.decode())
+    except UnicodeError:
+        return False
+
+
+def _join(first: Rows, second: Rows) -> Rows:
+    second.cells["name"] += len(first.hashes)
+    second.cells["text"][second.cells["text"] >= 0] += len(first.hashes)
+    second = second._replace(
+        start=second.start[1:] + len(first.cells), bounds=second.bounds[1:] + len(first.chars)
+    )
+    return Rows(*map(np.concatenate, zip(first, second, strict=True)))
+
+
+@kernel
+def _read(data: Array, count: int) -> tuple[Rows, Array]:
+    """`data` holds `count` values, each ending in a zero byte. Also returns which were left unread."""
+    start, left = np.zeros(count + 1, np.int64), np.zeros(count, np.bool_)
+    cells = np.empty(min(len(data) // 2, count * MAX_FIELDS), CELL)
+    path, stack = np.empty(MAX_NAME + 32, np.uint8), np.empty((MAX_DEPTH, 2), np.int64)
+    room = 256
+    while room < 4 * count:
+        room *= 2
+    while True:
+        bounds, chars = np.zeros(room + 1, np.int64), np.empty(len(data) + 32 * room, np.uint8)
+        rows = Rows(start, cells, np.empty(room, np.uint64), bounds, chars)
+        used = _walk(data, rows, np.zeros(2 * room, np.int32), np.zeros(room + 1, _NAME), left, path, stack)
+        if used != FULL:
+            rows = Rows(
+                start, cells[: start[count]], rows.hashes[:used], bounds[: used + 1], chars[: bounds[used]]
+            )
+            return rows, left
+        room *= 8
+
+
+@leaf
+def _walk(data: Array, rows: Rows, table: Array, names: Array, left: Array, path: Array, stack: Array) -> int:
+    """Fill `rows`, and return the number of symbols, or FULL."""
+    cells, bounds, chars = rows.cells, rows.bounds, rows.chars
+    at = cell = symbols = int64(0)
+    for row in range(len(left)):
+        at = _after_space(data, at)
+        depth = int64(byte(data, at) == _OBJECT)
+        left[row] = True
+        at += depth
+        # `item` counts a list's items, and is negative in an object.
+        parent, item, name, most = int64(_TOP), int64(-1), int64(len(names) - 1), cell + MAX_FIELDS
+        while depth:
+            at = _after_space(data, at)
+            if byte(data, at) == _COMMA:
+                at = _after_space(data, at + 1)
+            elif byte(data, at) | 32 == _END_OBJECT:  # or the end of a list
+                at, depth = at + 1, depth - 1
+                parent, item = stack[depth, 0], stack[depth, 1]
+                left[row] = depth > 0
+                continue
+
+            # The name: most often the one that followed the last name before.
+            before, name = name, int64(names[unsigned(name)].next)
+            known = names[unsigned(name)]
+            end = GAVE_UP
+            if item < 0 and known.row and known.parent == parent:
+                end = _after_key(
+                    data, at + 1, chars, bounds[unsigned(name)] + known.prefix, bounds[unsigned(name + 1)]
+                )
+            if end == GAVE_UP:
+                end = at if item >= 0 else _after_text(data, at + 1)
+                prefix = 0 if parent == _TOP else bounds[parent + 1] - bounds[parent] + 1
+                if end == GAVE_UP or prefix + (end - at if item < 0 else 8) > MAX_NAME:
+                    break
+                length = _spell(path, chars, bounds[max(parent, 0)], prefix, data, at + 1, end - 1)
+                if item >= 0:
+                    length, item = write_number(path, length, item), item + 1
+                name = intern(rows, table, symbols, path, int64(0), length)
+                if name == FULL:
+                    return FULL
+                symbols += name == symbols
+                names[before].next, names[name].parent, names[name].prefix = name, parent, prefix
+            if names[unsigned(name)].row == row + 1 or cell == most:
+                break
+            names[unsigned(name)].row = row + 1
+            at = _after_space(data, end)
+            if byte(data, at) == _COLON:
+                at = _after_space(data, at + 1)
+
+            first, text, number = byte(data, at), int64(NUMBER), 0.0
+            if first == _MINUS or _ZERO <= first <= _NINE:
+                number, end = read_number(data, at)
+            elif first == _QUOTE:
+                end = _after_text(data, at + 1)
+                if end != GAVE_UP:
+                    text = intern(rows, table, symbols, data, at + 1, end - 1)
+                    if text == FULL:
+                        return FULL
+                    symbols += text == symbols
+            elif first == _TRUE or first == _FALSE:  # noqa: SIM109 - a tuple is slower in a kernel
+                text, number, end = BOOLEAN, 1.0 if first == _TRUE else 0.0, at + 4 + (first == _FALSE)
+            elif first == _NULL:
+                at += 4
+                continue
+            elif first | 32 == _OBJECT and depth < MAX_DEPTH:  # or a list
+                stack[depth, 0], stack[depth, 1] = parent, item
+                at, depth, parent, item = at + 1, depth + 1, name, 0 if first == _LIST else -1
+                continue
+            else:
+                break
+            if end == GAVE_UP:
+                break
+            new = cells[unsigned(cell)]
+            new.name, new.text, new.number = name, text, number
+            at, cell = end, cell + 1
+        while byte(data, at):
+            at += 1
+        at += 1
+        if left[row]:
+            cell = rows.start[row]
+        rows.start[row + 1] = cell
+    return symbols
+
+
+@leaf
+def _after_space(data: Array, at: int) -> int:
+    while 0 < byte(data, at) <= _SPACE:
+        at += 1
+    return at
+
+
+@leaf
+def _after_text(data: Array, at: int) -> int:
+    while byte(data, at) != _QUOTE:
+        if byte(data, at) == _BACKSLASH or not byte(data, at):
+            return GAVE_UP
+        at += 1
+    return at + 1
+
+
+@leaf
+def _after_key(data: Array, at: int, chars: Array, start: int, end: int) -> int:
+    """Where the key ends, if it spells `chars[start:end]`."""
+    while start < end and data[unsigned(at)] == chars[unsigned(start)]:
+        at, start = at + 1, start + 1
+    return at + 1 if start == end and byte(data, at) == _QUOTE else GAVE_UP
+
+
+@leaf
+def _spell(path: Array, chars: Array, parent: int, prefix: int, data: Array, start: int, end: int) -> int:
+    """Write the parent's name, a dot and `data[start:end]`, and return the length."""
+    for offset in range(prefix):
+        path[offset] = chars[parent + offset] if offset < prefix - 1 else _DOT
+    for offset in range(end - start):
+        path[prefix + offset] = data[start + offset]
+    return prefix + max(end - start, 0)
