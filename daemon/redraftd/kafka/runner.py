@@ -18,6 +18,7 @@ from aiokafka import TopicPartition
 
 from redraftd import logs
 from redraftd.engine.crowding import Allowance
+from redraftd.engine.formats import SchemasNeeded
 from redraftd.engine.messages import Commit, Messages
 from redraftd.engine.task import Task
 from redraftd.kafka import reads
@@ -25,6 +26,7 @@ from redraftd.kafka.app import BACKLOG_BYTES, App
 from redraftd.kafka.batches import Fetched
 from redraftd.kafka.outputs import place
 from redraftd.kafka.reads import Offsets
+from redraftd.kafka.registry import Registry
 from redraftd.kafka.state import StateLog
 from redraftd.kafka.status import Running, Status
 from redraftd.kafka.topics import Layout
@@ -39,8 +41,16 @@ _ORDER = {"control": 0, "inbox": 1, "instances": 2, "labels": 3}
 
 
 class Runner:
-    def __init__(self, number: int, layout: Layout, status: Status, app: App, turn: asyncio.Lock) -> None:
-        self.number = number
+    def __init__(
+        self,
+        number: int,
+        layout: Layout,
+        status: Status,
+        app: App,
+        turn: asyncio.Lock,
+        registry: Registry | None,
+    ) -> None:
+        self.number, self._registry = number, registry
         self.wanted: Offsets = {}  # where fetching goes on
         self.received: Offsets = {}  # the engine has everything before these
         self.has_room = asyncio.Event()
@@ -170,19 +180,28 @@ class Runner:
     async def _receive(self, fetched: Fetched) -> None:
         partition, records = fetched.partition, fetched.records()
         source = self._sources[partition.topic]
+        again: list[Any] = []
         while not self.retiring:
-            async with self._turn:
-                began, size = time.perf_counter(), self._slice
-                if some := list(islice(records, size)):
-                    messages = _columns(source, partition, some)
-                    self._task.receive(messages)
-                    self._counts[source] += len(some)
-                    if source == "instances" and self._oldest_ms is None:
-                        self._oldest_ms = messages.times[0]
-                    self._pace(len(some), time.perf_counter() - began)
-                self.received[partition] = fetched.end if len(some) < size else some[-1].offset + 1
-                for _ in range(8):  # a request takes several turns of the loop
-                    await asyncio.sleep(0)
+            try:
+                async with self._turn:
+                    began, size = time.perf_counter(), self._slice
+                    some, again = again or list(islice(records, size)), []
+                    if some:
+                        messages = _columns(source, partition, some)
+                        self._task.receive(messages)
+                        self._counts[source] += len(some)
+                        if source == "instances" and self._oldest_ms is None:
+                            self._oldest_ms = messages.times[0]
+                        self._pace(len(some), time.perf_counter() - began)
+                    self.received[partition] = fetched.end if len(some) < size else some[-1].offset + 1
+                    for _ in range(8):  # a request takes several turns of the loop
+                        await asyncio.sleep(0)
+            except SchemasNeeded as needed:  # the task has taken none of the slice
+                assert self._registry
+                again = some
+                await self._commit()
+                await self._registry.supply(needed)
+                continue
             if self._counts.total() >= COMMIT_RECORDS:
                 await self._commit()
             if len(some) < size:

@@ -19,7 +19,7 @@ def connection(kafka: Kafka) -> dict[str, Any]:
     options: dict[str, Any] = {"bootstrap_servers": kafka.servers, "client_id": "redraft"}
     protocol = "SSL" if kafka.tls else "PLAINTEXT"
     if kafka.tls:
-        options["ssl_context"] = _context(Tls() if kafka.tls is True else kafka.tls)
+        options["ssl_context"] = tls_context(Tls() if kafka.tls is True else kafka.tls, "kafka.tls")
     if sasl := kafka.sasl:
         protocol = f"SASL_{protocol}"
         options["sasl_mechanism"] = sasl.mechanism
@@ -56,18 +56,18 @@ class _Hidden(str):
         return "'...'"
 
 
-def _context(tls: Tls) -> ssl.SSLContext:
+def tls_context(tls: Tls, where: str) -> ssl.SSLContext:
     try:
         context = ssl.create_default_context(cafile=tls.ca_file)
     except OSError as error:
-        raise RedraftError(f"kafka.tls: cannot load {tls.ca_file}: {error.strerror}.") from None
+        raise RedraftError(f"{where}: cannot load {tls.ca_file}: {error.strerror}.") from None
     if tls.cert_file:
         try:
             # With no password at all, OpenSSL would ask for one on the terminal.
             context.load_cert_chain(tls.cert_file, tls.key_file, tls.secret("key_password") or "")
         except OSError as error:
             raise RedraftError(
-                f"kafka.tls: cannot load {tls.cert_file} and its key: {error.strerror}. "
+                f"{where}: cannot load {tls.cert_file} and its key: {error.strerror}. "
                 "Check cert_file, key_file and key_password_file."
             ) from None
     return context
@@ -81,8 +81,8 @@ class _Grant(msgspec.Struct):
 class Tokens(AbstractTokenProvider):  # type: ignore[misc]
     """OAuth tokens: from a file that is read for each connection, or by the client credentials grant."""
 
-    def __init__(self, sasl: Sasl) -> None:
-        self._sasl = sasl
+    def __init__(self, sasl: Sasl, where: str = "kafka.sasl") -> None:
+        self._sasl, self._where = sasl, where
         self._token, self._renew_at = "", 0.0
         self.token()  # fail now, with a clear message
 
@@ -109,4 +109,4 @@ class Tokens(AbstractTokenProvider):  # type: ignore[misc]
             with urlopen(request, timeout=10) as response:
                 return msgspec.json.decode(response.read(), type=_Grant, strict=False)
         except (OSError, msgspec.MsgspecError) as error:
-            raise RedraftError(f"kafka.sasl.token_url gave no token: {error}") from None
+            raise RedraftError(f"{self._where}.token_url gave no token: {error}") from None

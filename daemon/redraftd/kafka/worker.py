@@ -13,6 +13,7 @@ from redraftd.kafka import reads
 from redraftd.kafka.app import BACKLOG_BYTES, App
 from redraftd.kafka.assignor import Assignor, Claim
 from redraftd.kafka.clients import ACL_ADVICE, Unreachable
+from redraftd.kafka.registry import Registry
 from redraftd.kafka.runner import Runner
 from redraftd.kafka.status import Status
 from redraftd.kafka.topics import SOURCES, Layout, ensure_topics
@@ -39,6 +40,7 @@ class Worker:
         self._app = App(status.config, self._assignor, self._on_revoked, self._on_assigned)
         self._runners: dict[int, Runner] = {}
         self._turn = asyncio.Lock()
+        self._registry = Registry(registry) if (registry := status.config.input.registry) else None
         self._generation = -1
         self._may_rejoin = self._ready = False
         self._failures, self._failed_at = 0, 0.0
@@ -129,7 +131,9 @@ class Worker:
         for number in share.tasks:
             # Only here does a producer start. On an old assignment, it would fence the rightful owner.
             if number not in self._runners:
-                self._runners[number] = Runner(number, self._layout, status, self._app, self._turn)
+                self._runners[number] = Runner(
+                    number, self._layout, status, self._app, self._turn, self._registry
+                )
             self._runners[number].assign(
                 {p for p in partitions if p.partition % self._layout.tasks == number}
             )

@@ -10,7 +10,7 @@ import msgspec
 from redraftd.engine.formats.decimals import decimal
 from redraftd.engine.formats.faults import Refusal
 
-# fastavro's own decimals take seconds on a long value. The names are ours, so no other user of it is affected.
+# fastavro's own decimals take seconds on a long value. These names affect no other user of it.
 fastavro.read.LOGICAL_READERS.update(
     {
         "bytes-redraft": lambda value, schema, _: decimal(value, schema.get("scale", 0)),

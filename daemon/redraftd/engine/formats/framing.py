@@ -25,7 +25,7 @@ class Schema:
 
 
 class SchemasNeeded(Exception):
-    """Nothing has changed. Give `supply` each id's schema, or None if the registry has none, and try again."""
+    """Nothing has changed. Give `supply` each id's schema, or None if there is none, and try again."""
 
     def __init__(self, ids: list[int], supply: Callable[[int, Schema | None], None]) -> None:
         super().__init__(f"The schemas {ids} are needed.")
