@@ -6,6 +6,7 @@ from redraftd.config import Config
 from redraftd.config.input import Input
 from redraftd.config.labels import Labels
 from redraftd.engine.crowding import Allowance
+from redraftd.engine.formats import Decoder
 from redraftd.engine.messages import Messages, Source
 from redraftd.engine.task import Task
 
@@ -19,6 +20,7 @@ _LABEL = b'{"tenant": %b, "id": 1, "label": false}'
 
 def warm_up(config: Config) -> None:
     """Take a few made-up records through every model, a label, an expiry and a restore."""
+    Decoder(config).warm_up()
     config = msgspec.structs.replace(config, input=Input(), labels=Labels(wait="0s"))
     task = Task(config, 0, 1, clock=lambda: 1)
     task.start()
