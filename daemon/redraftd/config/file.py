@@ -10,6 +10,7 @@ import msgspec
 import yaml
 
 from redraft.errors import RedraftError
+from redraftd.config.checkpoints import Checkpoints
 from redraftd.config.input import Input
 from redraftd.config.kafka import Http, Kafka, Topics
 from redraftd.config.labels import Labels
@@ -42,6 +43,7 @@ class Config(Section):
     input: Input = Input()
     labels: Labels = Labels()
     limits: Limits = Limits()
+    checkpoints: Checkpoints = Checkpoints()
     model: Keys = {}  # noqa: RUF012
     challengers: dict[str, Keys] = {}  # noqa: RUF012
     tenants: dict[str, Override] = {}  # noqa: RUF012

@@ -54,7 +54,8 @@ def decode(codes: Array, who: Array, tenants: Tenants) -> list[Label | None]:
     for place, tenant, code in zip(
         others.tolist(), who[others].tolist(), codes[others].tolist(), strict=True
     ):
-        labels[place] = tenants.classes[tenant][code - 2]
+        known = tenants.classes.get(tenant, ())  # an imported model may know more
+        labels[place] = known[code - 2] if code - 2 < len(known) else None
     if tenants.classes:  # among other whole numbers, false and true are 0 and 1
         counting = [tenant for tenant in np.unique(who).tolist() if _counts(tenants.classes.get(tenant))]
         for place in np.flatnonzero((codes <= 1) & np.isin(who, counting)).tolist():

@@ -55,7 +55,7 @@ def counts(engine: Engine, tenants: Array) -> Iterator[Columns]:
                 "precision": hits / (hits + alarms),
                 "recall": hits / (hits + misses),
                 "waiting": rows["queued"][:, WAITING],
-            } | {name: rows[name] for name in ("seq", "revision", *COUNTERS)}
+            } | {name: rows[name] for name in ("seq", "revision", "frozen", *COUNTERS)}
         if whole[:, REVISED, LABELLED].any() or group.main.kind.name == "rule":
             numbers["revised_mistakes"] = whole[:, REVISED, MISTAKES]
         if group.setup.policy.costs.given:

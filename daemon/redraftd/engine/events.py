@@ -54,6 +54,7 @@ class Configure(Event, kw_only=True):
     labels: LabelSettings
     max_tenants: int
     restart: bool  # whether a changed main model replaces one that has learned
+    now: int = 0
 
 
 class Strays(Event, kw_only=True):

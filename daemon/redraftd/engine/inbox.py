@@ -26,6 +26,10 @@ class Heard(Letter):
     """The label feed is alive, even if it has nothing for the receiver's tenants."""
 
 
+class Deleted(Letter):
+    """A tenant is gone. Values of its that passed through the receiver may be in its journal."""
+
+
 class Question(Letter):
     """Which of your tenants know these ids?"""
 
@@ -40,8 +44,8 @@ class Answer(Letter):
     tenants: dict[str, list[str]]  # by id; two are enough to show that it is ambiguous
 
 
-def read(value: bytes) -> Forwarded | Heard | Question | Answer:
-    return stored.load(value, Forwarded | Heard | Question | Answer)
+def read(value: bytes) -> Forwarded | Heard | Deleted | Question | Answer:
+    return stored.load(value, Forwarded | Heard | Deleted | Question | Answer)
 
 
 def forwarded(messages: Messages, tenant: str | None = None) -> Iterator[Forwarded]:

@@ -36,6 +36,7 @@ class Outbox:
                 "topic": messages.topic,
                 "partition": messages.partition,
                 "offset": messages.offsets[place],
+                "time": messages.times[place],
             }
             headers = {"reason": reason[:1000], "cause": cause, **origin}
             letters = self.outputs["dead-letters"]

@@ -1,9 +1,14 @@
 """Which models each tenant runs, and what a change of configuration does to them."""
 
+from collections.abc import Mapping
+from itertools import compress
+
 import msgspec
 import numpy as np
+from msgspec.structs import replace
 
 from redraft.compiled import Array
+from redraft.errors import RedraftError
 from redraftd.config.model import Learner, Setup
 from redraftd.engine.events import Configure
 from redraftd.engine.group import Group, Member
@@ -69,47 +74,101 @@ class Roster:
             member.pool.drop(slot)
 
     def configure(self, settings: Configure) -> None:
-        """Move every tenant to the new configuration, but keep a main model that would lose what it learned."""
-        self.settings = settings
-        for name, tenant in self._tenants.numbers.items():
-            setup, row = self.wanted(name), self._tenants.table[tenant]
-            current = self.group_of(tenant).setup.learners
-            replaceable = (
-                settings.restart or not row["learned"] or setup.learners["model"] in current.values()
-            )
-            if row["pinned"] or not replaceable:
-                setup = msgspec.structs.replace(setup, learners=setup.learners | {"model": current["model"]})
+        for tenant, setup in self.moves(settings):
             self.change(tenant, setup)
+        self.prune()
+
+    def moves(self, settings: Configure) -> list[tuple[int, Setup]]:
+        """Take new settings, and list the tenants that must `change` to follow them."""
+        old, self.settings = self.settings, settings
+        same = old.default == settings.default and old.overrides == settings.overrides
+        if same and not settings.restart:
+            return []
+        moves = []
+        for name, tenant in self._tenants.numbers.items():
+            wanted, current, row = self.wanted(name), self.group_of(tenant).setup, self._tenants.table[tenant]
+            main = wanted.learners["model"]
+            promoted = main in current.learners.values()
+            keep = row["pinned"] or (row["learned"] and not promoted and not settings.restart)
+            untouched = wanted == old.overrides.get(name, old.default)
+            if untouched and (keep or main == current.learners["model"]):
+                continue  # so an imported tenant keeps its own policy until the file says something new
+            setup = _keeping_models(wanted, current) if keep else wanted
+            if _key(setup) != _key(current):
+                moves.append((tenant, setup))
+        return moves
+
+    def is_outdated(self, tenant: int) -> bool:
+        """Whether it kept a main model which the configuration no longer gives it."""
+        wanted = self.wanted(self._tenants.names[tenant]).learners["model"]
+        return self.group_of(tenant).main.learner != wanted and not self._tenants.table["pinned"][tenant]
 
     def outdated(self) -> list[str]:
-        """The tenants that kept a main model which the configuration no longer gives them."""
-        return [
-            name
-            for name, tenant in self._tenants.numbers.items()
-            if not self._tenants.table["pinned"][tenant]
-            and self.group_of(tenant).main.learner != self.wanted(name).learners["model"]
-        ]
+        return [name for name, tenant in self._tenants.numbers.items() if self.is_outdated(tenant)]
 
-    def change(self, tenant: int, setup: Setup) -> None:
-        """Run `setup` from now on. A learner that the tenant already has keeps its model and its counts."""
+    def check(self, setup: Setup, saved: Mapping[str, bytes | None]) -> None:
+        """Refuse what `change` could not do."""
+        try:
+            for name, member in self.groups[self.number_of(setup)].members.items():
+                slot = member.pool.add(saved.get(name))
+                member.pool.describe(slot)
+                member.pool.drop(slot)
+        except RedraftError:
+            raise
+        except Exception as error:  # or one bad command would stop its task at every restart
+            raise RedraftError(f"Cannot make this model: {error!r}") from error
+
+    def change(self, tenant: int, setup: Setup, saved: Mapping[str, bytes | None] = {}) -> None:
+        """Run `setup` from now on. A learner that the tenant already has keeps its counts.
+
+        It keeps its model too, unless `saved` has another under its name, or None for a fresh one.
+        """
         row, number = self._tenants.table[tenant], self.number_of(setup)
-        if number == row["group"]:
-            return
-        old = dict(enumerate(self.models(tenant).values()))
+        models = self.models(tenant)
+        names, old = list(models), dict(enumerate(models.values()))
         sources = np.full(LEARNERS, -1)
-        for place, member in enumerate(self.groups[number].members.values()):
-            sources[place] = next((at for at, (held, _) in old.items() if held is member), -1)
-            row["slots"][place] = old.pop(sources[place])[1] if sources[place] >= 0 else member.pool.add()
+        for place, (name, member) in enumerate(self.groups[number].members.items()):
+            same = [at for at, (held, _) in old.items() if held is member]
+            sources[place] = next((at for at in same if name not in saved or names[at] == name), -1)
+            slot = old.pop(sources[place])[1] if sources[place] >= 0 else None
+            if slot is not None and name in saved:
+                member.pool.drop(slot)
+            row["slots"][place] = member.pool.add(saved.get(name)) if slot is None or name in saved else slot
         for member, slot in old.values():
             member.pool.drop(slot)
         row["group"], row["unsaved"], row["unpublished"] = number, True, True
-        if sources[0] < 0:
-            row["revision"] = row["learned"] = 0
+        if sources[0] < 0 or "model" in saved:
+            row["learned"] = 0
+        if sources[0] != 0 or "model" in saved:
+            row["revision"] = self.groups[number].main.pool.describe(int(row["slots"][0])).get("revision", 0)
         row["scores"][MODEL:] = np.where(sources[:, None] >= 0, row["scores"][MODEL + sources], 0)
-        self._ledger.move_verdicts(tenant, sources)
+        if row["queued"].any():
+            self._ledger.move_verdicts(tenant, sources)
+
+    def prune(self) -> None:
+        """Free the groups and pools that no tenant uses, and number the other groups anew."""
+        column, tenants = self._tenants.table["group"], self._tenants.numbers
+        used = np.zeros(len(self.groups), bool)
+        used[column[np.fromiter(tenants.values(), np.int64, len(tenants))]] = True
+        if (default := self._numbers.get(_key(self.settings.default))) is not None:
+            used[default] = True
+        if not used.all():
+            column[:] = (np.cumsum(used) - 1).clip(0)[column]
+            self.groups[:] = compress(self.groups, used)
+            self._numbers = {_key(group.setup): number for number, group in enumerate(self.groups)}
+        self._members = {_key(one.learner): one for group in self.groups for one in group.members.values()}
 
     def _member(self, learner: Learner) -> Member:
         key = _key(learner)
         if key not in self._members:
             self._members[key] = Member.of(learner)
         return self._members[key]
+
+
+def _keeping_models(wanted: Setup, current: Setup) -> Setup:
+    """`wanted` with the current main model, and the challengers whose only change is its rule."""
+    learners, rule = dict(wanted.learners), wanted.learners["model"].rule
+    for name, learner in current.learners.items():
+        if name == "model" or learners.get(name) == replace(learner, rule=rule):
+            learners[name] = learner
+    return replace(wanted, learners=learners)

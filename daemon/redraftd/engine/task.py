@@ -4,12 +4,15 @@ import time
 from collections.abc import Callable, Iterator
 
 import numpy as np
+from msgspec.structs import replace
 
 from redraft.errors import RedraftError
 from redraftd.config import Config
 from redraftd.config.labels import milliseconds
 from redraftd.engine import inbox, snapshot, stored, strays
 from redraftd.engine.columns import pick, take
+from redraftd.engine.control.desk import Desk
+from redraftd.engine.control.events import ControlEvent, Purge
 from redraftd.engine.counts import counts
 from redraftd.engine.crowding import Allowance
 from redraftd.engine.engine import Engine, settings_of
@@ -21,7 +24,7 @@ from redraftd.engine.outbox import Outbox
 from redraftd.engine.results import Reject, Results
 from redraftd.engine.routing import Homes
 
-Journal = list[Instances | Labels | Tick | Configure | Strays]
+Journal = list[Instances | Labels | Tick | Configure | Strays | ControlEvent]
 HEARTBEAT = 60_000
 
 
@@ -38,10 +41,11 @@ class Task:
         self.expiry = Expiry(self.engine)
         self.finder = strays.Finder(number, count)
         self.outbox = Outbox()
+        self.desk = Desk(self)
+        self.journal: list[Event] = []  # since the last commit
         self.wants_snapshot = False
         self._decoder, self._homes = Decoder(config), Homes(count)
         self._loader: snapshot.Loader | None = snapshot.Loader(self.engine)
-        self._journal: list[Event] = []
         self._questions: list[inbox.Question] = []
         self._announced_at = 0
 
@@ -50,6 +54,10 @@ class Task:
     def load(self, name: str, data: bytes) -> None:
         if name == "strays":
             self.finder.held, self.finder.unmatched = stored.load(data, tuple[dict[str, list[Stray]], int])
+        elif name == "desk":
+            self.desk.load(data)
+        elif name.startswith("archive/"):
+            self.desk.archive.load(data)
         elif self._loader:
             self._loader.add(name, data)
 
@@ -62,8 +70,11 @@ class Task:
     def start(self) -> None:
         self._finish_loading()
         self.engine.tenants.table["unpublished"] = False
-        self.apply(settings_of(self.config))
+        self.apply(replace(settings_of(self.config), now=self._clock()))
         self._ask(self.finder.ask(self._clock(), list(self.finder.held)))
+
+    def outdated(self) -> list[str]:
+        return self.engine.roster.outdated()
 
     def _finish_loading(self) -> None:
         if self._loader:
@@ -84,7 +95,7 @@ class Task:
                 else:
                     self._open(letter)
         elif messages.source == "control":
-            pass
+            self.desk.receive(messages, self._clock())
         else:
             if messages.source == "labels":
                 self._announce()
@@ -101,44 +112,59 @@ class Task:
             self.apply(Strays(unmatched=crowded))
         if due := self.expiry.due(now, read_to, allowance):
             self.apply(due)
+        self.desk.tick(now, read_to)
 
     def apply(self, event: Event) -> Results:
-        self._journal.append(event)
-        results = self._change(event)
+        results = self._change(event)  # a command may be refused here
+        self.journal.append(event)
         self.outbox.publish_results(results)
         return results
 
     def drain(self) -> Commit:
-        if not self._journal:
+        if not self.journal:
             return Commit(*self.outbox.empty(), b"")
         unpublished = self.engine.tenants.used["unpublished"]
         for columns in counts(self.engine, np.flatnonzero(unpublished)):
             self.outbox.publish_columns("mistakes", columns)
         unpublished[:] = False
-        journal, self._journal = self._journal, []
+        journal, self.journal = self.journal, []
         return Commit(*self.outbox.empty(), stored.dump(journal))
 
     def snapshot(self) -> Iterator[tuple[str, bytes | None]]:
         self.wants_snapshot = False
         yield from snapshot.parts(self.engine)
+        yield from self.desk.parts()
         yield "strays", stored.dump((self.finder.held, self.finder.unmatched))
 
     def changed_bytes(self) -> int:
-        return snapshot.changed_bytes(self.engine) + 200 * len(self.finder.held)
+        return (
+            snapshot.changed_bytes(self.engine)
+            + self.desk.archive.changed_bytes()
+            + 200 * len(self.finder.held)
+        )
 
     def _change(self, event: Event) -> Results:
         if isinstance(event, Strays):
             self.finder.apply(event)
             return Results()
-        return self.engine.apply(event)
+        if isinstance(event, ControlEvent | Configure):
+            results = Results(revisions=self.desk.change(event))
+        else:
+            results = self.engine.apply(event)
+        self.desk.note(results.revisions)
+        return results
 
     def _open(self, letter: inbox.Letter) -> None:
         match letter:
+            case inbox.Forwarded(messages) if messages.source == "control":
+                self.receive(messages)
             case inbox.Forwarded(messages, tenant):
                 decoded = self._decoder.decode(messages)
                 if tenant:
                     decoded.tenants = [tenant] * len(decoded.tenants)
                 self._take(messages, decoded)
+            case inbox.Deleted():
+                self.apply(Purge())
             case inbox.Heard():
                 self._hear()
             case inbox.Question():

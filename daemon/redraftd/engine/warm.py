@@ -5,6 +5,7 @@ import msgspec
 from redraftd.config import Config
 from redraftd.config.input import Input
 from redraftd.config.labels import Labels
+from redraftd.engine.control import commands
 from redraftd.engine.crowding import Allowance
 from redraftd.engine.formats import Decoder
 from redraftd.engine.messages import Messages, Source
@@ -19,7 +20,7 @@ _LABEL = b'{"tenant": %b, "id": 1, "label": false}'
 
 
 def warm_up(config: Config) -> None:
-    """Take a few made-up records through every model, a label, an expiry and a restore."""
+    """Take a few made-up records through every model, a label, an expiry, a restore and commands."""
     Decoder(config).warm_up()
     config = msgspec.structs.replace(config, input=Input(), labels=Labels(wait="0s"))
     task = Task(config, 0, 1, clock=lambda: 1)
@@ -35,6 +36,9 @@ def warm_up(config: Config) -> None:
     for name, data in task.snapshot():
         restored.load(name, data or b"")
     restored.start()
+    rollback = commands.Rollback(tenant=tenant, who="-", why="-", revision=0)
+    for command in rollback, commands.Delete(tenant=tenant, who="-", why="-"):
+        restored.receive(_messages("control", tenant, *commands.write(command)))
 
 
 def _messages(source: Source, tenant: str, *values: bytes) -> Messages:

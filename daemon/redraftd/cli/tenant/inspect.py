@@ -1,0 +1,91 @@
+"""The commands that only read."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+
+from redraftd.cli.orders import ConfigFile, TenantName
+from redraftd.cli.rule.shared import JsonFlag, to_json
+from redraftd.cli.tenant import api
+from redraftd.cli.tenant.wording import say, story, table
+from redraftd.config import load
+from redraftd.engine.control.commands import moment
+from redraftd.kafka import browse, commands
+
+_COLUMNS = "tenant", "records", "labelled", "mistakes", "baseline_mistakes", "waiting", "revision"
+_STATES = {
+    "frozen": "It is frozen, and learns nothing.",
+    "pinned": "Its main model was set by a command, so the configuration leaves it alone.",
+    "outdated": "It keeps a model that the configuration no longer gives it. `reset` takes up the new one.",
+}
+
+
+def list_(*, config: ConfigFile = None, json: JsonFlag = False) -> None:
+    """List the tenants with their counts, from the mistakes topic."""
+    latest: dict[bytes, Any] = {}
+    with browse.reader(load(config), "mistakes") as mistakes:
+        for record in mistakes.keyed():
+            held = latest.get(record.key)
+            if held is None or held.partition == record.partition or held.timestamp <= record.timestamp:
+                latest[record.key] = record
+    found = filter(lambda counts: "labelled" in counts, map(commands.entry, latest.values()))
+    tenants = sorted(found, key=lambda counts: counts["tenant"])
+    if json:
+        print(to_json(tenants))
+    elif tenants:
+        rows = [[*(one[name] for name in _COLUMNS), "frozen" * one.get("frozen", False)] for one in tenants]
+        say(*table([*(name.replace("_", " ") for name in _COLUMNS), ""], rows))
+    else:
+        say("There are no tenants yet.")
+
+
+def show(
+    tenant: TenantName, /, *, config: ConfigFile = None, url: api.Url = None, json: JsonFlag = False
+) -> None:
+    """Show a tenant's rule, counts and checkpoints. It asks a worker over HTTP."""
+    detail = msgspec.json.decode(api.get(load(config), url, tenant))
+    say(*[to_json(detail)] if json else _portrait(detail))
+
+
+def history(tenant: TenantName, /, *, config: ConfigFile = None, json: JsonFlag = False) -> None:
+    """List a tenant's revisions and the commands that it was given, oldest first, from the rules topic."""
+    found = map(commands.entry, commands.history(load(config), tenant))
+    entries = [entry for entry in found if entry.get("tenant") == tenant]
+    if json:
+        print(to_json(entries))
+    elif entries:
+        say(*(line for entry in entries for line in story(entry)))
+    else:
+        say(f"There is no revision or command on record for {tenant}.")
+
+
+def _portrait(detail: dict[str, Any]) -> Iterator[str]:
+    counts, setup = detail["counts"], detail["setup"]["model"]
+    yield f"{detail['tenant']}: kind {detail['kind']}, revision {detail['revision']}, seq {detail['seq']}"
+    yield from (sentence for state, sentence in _STATES.items() if detail[state])
+    rules = {
+        "Rule": detail["rule"],
+        "Baseline": setup["rule"],
+        "Pending": detail["models"]["model"].get("pending"),
+        "Always": setup["always"],
+        "Never": setup["never"],
+    }
+    yield ""
+    yield from (f"{name + ':':<10}{text}" for name, text in rules.items() if text)
+    yield f"Records:  {counts['records']:,}, with {counts['waiting']:,} waiting for a label"
+    rows = [
+        ["predictions", counts["labelled"], counts["mistakes"]],
+        ["baseline", counts["labelled"], counts["baseline_mistakes"]],
+        *([name, one["labelled"], one["mistakes"]] for name, one in counts.get("challengers", {}).items()),
+    ]
+    yield ""
+    yield from table(["", "labelled", "mistakes"], rows)
+    yield ""
+    rows = [
+        [one["checkpoint"], moment(one["time"]), one["seq"], one["revision"], one["before"] or ""]
+        for one in detail["checkpoints"]
+    ]
+    yield from (
+        table(["checkpoint", "time", "seq", "revision", "before"], rows) if rows else ["No checkpoints yet."]
+    )

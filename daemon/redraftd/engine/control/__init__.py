@@ -1,0 +1,1 @@
+"""Operators' commands, and what they need: checkpoints, histories and exported tenants."""

@@ -1,0 +1,79 @@
+"""The file that carries a tenant from one deployment, or one name, to another."""
+
+from hashlib import sha256
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import Meta
+
+from redraft.errors import RedraftError
+from redraft.pool import MAX_CLASSES
+
+FORMAT, VERSION = "redraft-tenant", 1
+
+Count = Annotated[int, Meta(ge=0, le=2**53)]
+Share = Annotated[float, Meta(ge=0, le=1)]
+Class = bool | Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)] | float | Annotated[str, Meta(max_length=256)]
+
+
+class Score(msgspec.Struct, forbid_unknown_fields=True):
+    labelled: Count
+    mistakes: Count
+    true_positives: Count
+    false_positives: Count
+    false_negatives: Count
+    cost: float
+
+
+class Content(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
+    tenant: str
+    model: dict[str, Any]  # as in the configuration file, as is the next
+    challengers: dict[str, dict[str, Any]]
+    frozen: bool
+    seq: Count
+    learned: Count
+    counters: dict[str, Count]
+    recent: tuple[Share, Share]
+    scores: list[Score]  # of the prediction, the frozen rule, the revised rule, and then each learner
+    classes: Annotated[list[Class], Meta(max_length=MAX_CLASSES - 2)]
+    models: dict[str, bytes]
+
+
+class Export(msgspec.Struct, forbid_unknown_fields=True):
+    format: Literal["redraft-tenant"]
+    version: Literal[1]
+    sha256: str
+    content: Content
+
+    @staticmethod
+    def of(content: Content) -> "Export":
+        return Export("redraft-tenant", 1, _digest(content), content)
+
+    def checked(self) -> Content:
+        if self.sha256 != _digest(self.content):
+            raise RedraftError("The file was changed after its export: its checksum does not match.")
+        return self.content
+
+
+class _Label(msgspec.Struct):
+    format: str
+    version: int
+
+
+def read(data: bytes) -> Export:
+    try:
+        label = msgspec.json.decode(data, type=_Label)
+        if (label.format, label.version) != (FORMAT, VERSION):
+            raise RedraftError(
+                f"The file is {label.format[:40]!r} version {label.version}, "
+                f"and this Redraft reads {FORMAT!r} version {VERSION}."
+            )
+        export = msgspec.json.decode(data, type=Export)
+        export.checked()
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        raise RedraftError(f"This is not a file from `redraft tenant export`: {error}") from None
+    return export
+
+
+def _digest(content: Content) -> str:
+    return sha256(msgspec.json.encode(content)).hexdigest()

@@ -1,0 +1,130 @@
+"""Piecing one decision together from the topics."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from redraft.errors import RedraftError
+from redraft.features.rows import Rows
+from redraft.rules import all_of, parse, terms
+from redraft.rules.evaluate import Program
+from redraftd.config import Config
+from redraftd.engine.formats import Decoder
+from redraftd.engine.messages import Messages
+from redraftd.kafka import browse
+from redraftd.kafka.commands import entry, history
+
+Entry = dict[str, Any]
+_TRUTHS = False, None, True
+
+
+def audit(config: Config, tenant: str, id: str, since: int | None) -> Entry:
+    if not (predictions := _about(config, "predictions", tenant, id, since)):
+        raise RedraftError("No prediction with this tenant and id is in the predictions topic.")
+    published_at, said = predictions[-1].timestamp, entry(predictions[-1])
+    entries = _life(history(config, tenant), published_at)
+    origin, rule = _rule_at(entries, said, config.setup(tenant).learners["model"].rule)
+    record, rows = _record(config, said, since)
+    late = map(entry, _about(config, "outcomes", tenant, id, since))
+    return {
+        "prediction": said,
+        "earlier": [entry(one)["seq"] for one in predictions[:-1]],
+        "record": record,
+        "rule": rule,
+        "origin": origin,
+        "terms": _terms(rule, rows, said),
+        "outcomes": [said] * ("label" in said) + [one for one in late if one["record_seq"] == said["seq"]],
+    }
+
+
+def _about(config: Config, role: str, tenant: str, id: str, since: int | None) -> list[Any]:
+    key = tenant.encode(errors="replace")
+    with browse.reader(config, role) as reader:
+        return browse.in_order(one for one in reader.keyed(key, since) if str(entry(one).get("id")) == id)
+
+
+def _life(records: list[Any], time: int) -> list[Entry]:
+    """The applied entries of the tenant that had this name at that time. A deleted one's seq starts again."""
+    entries: list[Entry] = []
+    for record in records:
+        if (one := entry(record)).get("status", "applied") != "applied":
+            continue
+        if one.get("command") != "delete":
+            entries.append(one)
+        elif record.timestamp >= time:
+            break
+        else:
+            entries = []
+    return entries
+
+
+def _rule_at(entries: list[Entry], said: Entry, configured: str | None) -> tuple[Entry | None, str | None]:
+    """The entry that put a prediction's revision into force, and its rule.
+
+    Revision numbers come round again after a command that replaces the model, so only the last such counts.
+    """
+    entries, origin = [one for one in entries if "baseline" in one or one.get("model") == "model"], None
+    for one in entries:
+        if "command" in one and one["seq"] > said["seq"]:
+            break
+        if "command" in one or (one["revision"] == said["revision"] and not one["pending"]):
+            origin = one
+    if origin and origin["revision"] == said["revision"]:
+        return origin, origin["rule" if said["revision"] else "baseline"]
+    if origin or said["revision"]:
+        return None, None
+    return None, entries[0].get("previous_baseline", entries[0].get("previous")) if entries else configured
+
+
+def _record(config: Config, said: Entry, since: int | None) -> tuple[Entry | None, Rows | None]:
+    """The instance with this id and time. If its id was made up, it must be the only one of that time."""
+    made_up, found = said["id"] == f"{said['tenant']}-{said['seq']}", []
+    for messages, decoded in _instances(config, said["tenant"], since):
+        columns = zip(decoded.tenants, decoded.ids, decoded.times.tolist(), strict=True)
+        for row, (tenant, id, time) in enumerate(columns):
+            if (
+                tenant == said["tenant"]
+                and time == said["time"]
+                and (str(id) == str(said["id"]) or (made_up and id is None))
+            ):
+                rows = decoded.rows.take(np.array([row]))
+                place = {
+                    "topic": messages.topic,
+                    "partition": messages.partition,
+                    "offset": messages.offsets[decoded.places[row]],
+                }
+                found.append((place | {"features": rows.record(0)}, rows))
+        if found and not made_up:
+            break
+    return found[-1] if found and not (made_up and len(found) > 1) else (None, None)
+
+
+def _instances(config: Config, tenant: str, since: int | None) -> Iterator[tuple[Messages, Any]]:
+    decoder = Decoder(config)
+    with browse.reader(config, "instances") as reader:
+        starts, ends = reader.starts(since), reader.ends()
+        for at in reader.home_first(tenant.encode()):
+            for batch in filter(None, reader.batches({at: starts[at]}, ends)):
+                columns = zip(
+                    *((one.offset, one.timestamp, one.key, one.value) for one in batch), strict=True
+                )
+                messages = Messages("instances", at.topic, at.partition, *map(list, columns))
+                yield messages, decoder.decode(messages)
+
+
+def _terms(rule: str | None, rows: Rows | None, said: Entry) -> list[Entry]:
+    """Each term of the rule on the record, or without the record just those that were published as fired."""
+    if rule is None or rows is None:
+        return [{"term": term, "fired": True, "conditions": {}} for term in said.get("terms", ())]
+    dnf = terms(parse(rule))
+    conditions = list(dict.fromkeys(condition for term in dnf for condition in term))
+    truths = dict(zip(conditions, Program(conditions).truth(rows)[0].tolist(), strict=True))
+    return [
+        {
+            "term": str(all_of(term)),
+            "fired": all(_TRUTHS[truths[condition]] for condition in term),
+            "conditions": {str(condition): _TRUTHS[truths[condition]] for condition in term},
+        }
+        for term in dnf
+    ]
