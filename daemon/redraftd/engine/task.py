@@ -44,7 +44,8 @@ class Task:
         self.desk = Desk(self)
         self.journal: list[Event] = []  # since the last commit
         self.wants_snapshot = False
-        self._decoder, self._homes = Decoder(config), Homes(count)
+        self._homes = homes = Homes(count)
+        self._decoder = Decoder(config, (lambda tenants: homes.of(tenants) == number) if count > 1 else None)
         self._loader: snapshot.Loader | None = snapshot.Loader(self.engine)
         self._questions: list[inbox.Question] = []
         self._announced_at = 0
@@ -85,15 +86,7 @@ class Task:
 
     def receive(self, messages: Messages) -> None:
         if messages.source == "inbox":
-            for place, value in enumerate(messages.values):
-                try:
-                    letter = inbox.read(value or b"")
-                except RedraftError:
-                    self.outbox.refuse(
-                        messages, [Reject(place, "format", "only Redraft may write to its inbox")]
-                    )
-                else:
-                    self._open(letter)
+            self._read_inbox(messages)
         elif messages.source == "control":
             self.desk.receive(messages, self._clock())
         else:
@@ -154,15 +147,31 @@ class Task:
         self.desk.note(results.revisions)
         return results
 
-    def _open(self, letter: inbox.Letter) -> None:
+    def _read_inbox(self, messages: Messages) -> None:
+        """Decoding may raise SchemasNeeded, so all of it comes before any change."""
+        letters, rejects = [], []
+        for place, value in enumerate(messages.values):
+            try:
+                letters.append(inbox.read(value or b""))
+            except RedraftError:
+                rejects.append(Reject(place, "format", "only Redraft may write to its inbox"))
+        contents = {
+            place: self._decoder.decode(letter.messages)
+            for place, letter in enumerate(letters)
+            if isinstance(letter, inbox.Forwarded) and letter.messages.source != "control"
+        }
+        self.outbox.refuse(messages, rejects)
+        for place, letter in enumerate(letters):
+            self._open(letter, contents.get(place))
+
+    def _open(self, letter: inbox.Letter, decoded: Decoded | None) -> None:
         match letter:
-            case inbox.Forwarded(messages) if messages.source == "control":
-                self.receive(messages)
-            case inbox.Forwarded(messages, tenant):
-                decoded = self._decoder.decode(messages)
+            case inbox.Forwarded(messages, tenant) if decoded:
                 if tenant:
                     decoded.tenants = [tenant] * len(decoded.tenants)
                 self._take(messages, decoded)
+            case inbox.Forwarded(messages):
+                self.receive(messages)
             case inbox.Deleted():
                 self.apply(Purge())
             case inbox.Heard():

@@ -2,6 +2,7 @@
 
 import asyncio
 from base64 import b64encode
+from http.client import HTTPException
 from typing import Any
 from urllib.parse import quote
 
@@ -80,10 +81,10 @@ class Registry:
                     for id in new:
                         if schema := await self._fetch(session, id):
                             self._known[id] = schema
-            except (aiohttp.ClientResponseError, ValueError) as error:  # whose text may quote a header
-                raise Unavailable(f"could not be asked: {type(error).__name__}") from None
-            except (aiohttp.ClientError, OSError, RedraftError) as error:
+            except (OSError, RedraftError) as error:
                 raise Unavailable(f"did not answer: {str(error).rstrip('.') or 'timed out'}") from None
+            except (aiohttp.ClientError, HTTPException, ValueError) as error:  # whose text may quote a header
+                raise Unavailable(f"did not answer: {type(error).__name__}") from None
             if self._is_down:
                 logs.info("registry-reachable", "The schema registry answers again.")
             self._is_down = False

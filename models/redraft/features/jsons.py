@@ -1,7 +1,7 @@
 """JSON objects to rows, without making dictionaries of them.
 
-A kernel reads the usual record. It gives up on one that has an escape, a repeated key or a number that it
-cannot round with certainty, or that reaches a limit. Those go through `records`, which has the last word.
+A kernel reads the usual record. It gives up on one that has a repeated key or a number that it cannot round
+with certainty, or that reaches a limit. Those go through `records`, which has the last word.
 """
 
 import json
@@ -12,7 +12,6 @@ import msgspec
 import numpy as np
 
 from redraft.compiled import Array, int64, kernel, leaf
-from redraft.features.numerals import GAVE_UP, byte, read_number, unsigned
 from redraft.features.records import (
     FAULTS,
     FULL,
@@ -26,10 +25,11 @@ from redraft.features.records import (
     write_number,
 )
 from redraft.features.rows import BOOLEAN, CELL, NUMBER, Rows
+from redraft.features.scalars import GAVE_UP, byte, read_number, read_text, unsigned
 
-_QUOTE, _BACKSLASH, _SPACE, _COMMA, _COLON, _DOT, _MINUS, _ZERO, _NINE = b'"\\ ,:.-09'
+_QUOTE, _SPACE, _COMMA, _COLON, _DOT, _MINUS, _ZERO, _NINE = b'" ,:.-09'
 _OBJECT, _END_OBJECT, _LIST, _TRUE, _FALSE, _NULL = b"{}[tfn"
-_TOP = -1
+_TOP, _NO_PARENT = -1, -2
 
 # Of a field's name: its container's name, the name that came next, its last row plus one, and where its
 # own key starts within it.
@@ -94,14 +94,14 @@ def _read(data: Array, count: int) -> tuple[Rows, Array]:
     """`data` holds `count` values, each ending in a zero byte. Also returns which were left unread."""
     start, left = np.zeros(count + 1, np.int64), np.zeros(count, np.bool_)
     cells = np.empty(min(len(data) // 2, count * MAX_FIELDS), CELL)
-    path, stack = np.empty(MAX_NAME + 32, np.uint8), np.empty((MAX_DEPTH, 2), np.int64)
+    text, stack = np.empty(len(data) + MAX_NAME + 32, np.uint8), np.empty((MAX_DEPTH, 2), np.int64)
     room = 256
     while room < 4 * count:
         room *= 2
     while True:
         bounds, chars = np.zeros(room + 1, np.int64), np.empty(len(data) + 32 * room, np.uint8)
         rows = Rows(start, cells, np.empty(room, np.uint64), bounds, chars)
-        used = _walk(data, rows, np.zeros(2 * room, np.int32), np.zeros(room + 1, _NAME), left, path, stack)
+        used = _walk(data, rows, np.zeros(2 * room, np.int32), np.zeros(room + 1, _NAME), left, text, stack)
         if used != FULL:
             rows = Rows(
                 start, cells[: start[count]], rows.hashes[:used], bounds[: used + 1], chars[: bounds[used]]
@@ -111,7 +111,7 @@ def _read(data: Array, count: int) -> tuple[Rows, Array]:
 
 
 @leaf
-def _walk(data: Array, rows: Rows, table: Array, names: Array, left: Array, path: Array, stack: Array) -> int:
+def _walk(data: Array, rows: Rows, table: Array, names: Array, left: Array, text: Array, stack: Array) -> int:
     """Fill `rows`, and return the number of symbols, or FULL."""
     cells, bounds, chars = rows.cells, rows.bounds, rows.chars
     at = cell = symbols = int64(0)
@@ -141,18 +141,22 @@ def _walk(data: Array, rows: Rows, table: Array, names: Array, left: Array, path
                     data, at + 1, chars, bounds[unsigned(name)] + known.prefix, bounds[unsigned(name + 1)]
                 )
             if end == GAVE_UP:
-                end = at if item >= 0 else _after_text(data, at + 1)
                 prefix = 0 if parent == _TOP else bounds[parent + 1] - bounds[parent] + 1
-                if end == GAVE_UP or prefix + (end - at if item < 0 else 8) > MAX_NAME:
+                for offset in range(prefix):
+                    text[offset] = chars[bounds[parent] + offset] if offset < prefix - 1 else _DOT
+                if item < 0:
+                    length, end = read_text(data, at + 1, text, prefix)
+                else:
+                    length, end, item = write_number(text, prefix, item), at, item + 1
+                if end == GAVE_UP or length > MAX_NAME:
                     break
-                length = _spell(path, chars, bounds[max(parent, 0)], prefix, data, at + 1, end - 1)
-                if item >= 0:
-                    length, item = write_number(path, length, item), item + 1
-                name = intern(rows, table, symbols, path, int64(0), length)
+                name = intern(rows, table, symbols, text, int64(0), length)
                 if name == FULL:
                     return FULL
                 symbols += name == symbols
-                names[before].next, names[name].parent, names[name].prefix = name, parent, prefix
+                is_plain = end - at - 2 == length - prefix  # a key with escapes is not spelt as its name is
+                names[before].next, names[name].prefix = name, prefix
+                names[name].parent = parent if is_plain else _NO_PARENT
             if names[unsigned(name)].row == row + 1 or cell == most:
                 break
             names[unsigned(name)].row = row + 1
@@ -160,18 +164,17 @@ def _walk(data: Array, rows: Rows, table: Array, names: Array, left: Array, path
             if byte(data, at) == _COLON:
                 at = _after_space(data, at + 1)
 
-            first, text, number = byte(data, at), int64(NUMBER), 0.0
+            first, symbol, number = byte(data, at), int64(NUMBER), 0.0
             if first == _MINUS or _ZERO <= first <= _NINE:
                 number, end = read_number(data, at)
             elif first == _QUOTE:
-                end = _after_text(data, at + 1)
-                if end != GAVE_UP:
-                    text = intern(rows, table, symbols, data, at + 1, end - 1)
-                    if text == FULL:
-                        return FULL
-                    symbols += text == symbols
+                length, end = read_text(data, at + 1, text, int64(0))
+                symbol = intern(rows, table, symbols, text, int64(0), length)
+                if symbol == FULL:
+                    return FULL
+                symbols += symbol == symbols
             elif first == _TRUE or first == _FALSE:  # noqa: SIM109 - a tuple is slower in a kernel
-                text, number, end = BOOLEAN, 1.0 if first == _TRUE else 0.0, at + 4 + (first == _FALSE)
+                symbol, number, end = BOOLEAN, 1.0 if first == _TRUE else 0.0, at + 4 + (first == _FALSE)
             elif first == _NULL:
                 at += 4
                 continue
@@ -184,7 +187,7 @@ def _walk(data: Array, rows: Rows, table: Array, names: Array, left: Array, path
             if end == GAVE_UP:
                 break
             new = cells[unsigned(cell)]
-            new.name, new.text, new.number = name, text, number
+            new.name, new.text, new.number = name, symbol, number
             at, cell = end, cell + 1
         while byte(data, at):
             at += 1
@@ -203,27 +206,8 @@ def _after_space(data: Array, at: int) -> int:
 
 
 @leaf
-def _after_text(data: Array, at: int) -> int:
-    while byte(data, at) != _QUOTE:
-        if byte(data, at) == _BACKSLASH or not byte(data, at):
-            return GAVE_UP
-        at += 1
-    return at + 1
-
-
-@leaf
 def _after_key(data: Array, at: int, chars: Array, start: int, end: int) -> int:
     """Where the key ends, if it spells `chars[start:end]`."""
     while start < end and data[unsigned(at)] == chars[unsigned(start)]:
         at, start = at + 1, start + 1
     return at + 1 if start == end and byte(data, at) == _QUOTE else GAVE_UP
-
-
-@leaf
-def _spell(path: Array, chars: Array, parent: int, prefix: int, data: Array, start: int, end: int) -> int:
-    """Write the parent's name, a dot and `data[start:end]`, and return the length."""
-    for offset in range(prefix):
-        path[offset] = chars[parent + offset] if offset < prefix - 1 else _DOT
-    for offset in range(end - start):
-        path[prefix + offset] = data[start + offset]
-    return prefix + max(end - start, 0)

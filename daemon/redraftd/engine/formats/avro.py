@@ -11,13 +11,10 @@ from redraftd.engine.formats.decimals import decimal
 from redraftd.engine.formats.faults import Refusal
 
 # fastavro's own decimals take seconds on a long value. These names affect no other user of it.
-fastavro.read.LOGICAL_READERS.update(
-    {
-        "bytes-redraft": lambda value, schema, _: decimal(value, schema.get("scale", 0)),
-        "fixed-redraft": lambda value, schema, _: decimal(value, schema.get("scale", 0)),
-        "record-redraft": lambda value, schema, _: decimal(value["value"], value["scale"]),
-    }
-)
+_READERS: dict[str, Any] = fastavro.read.LOGICAL_READERS
+_READERS["bytes-redraft"] = lambda value, schema, _: decimal(value, schema.get("scale", 0))
+_READERS["fixed-redraft"] = _READERS["bytes-redraft"]
+_READERS["record-redraft"] = lambda value, schema, _: decimal(value["value"], value["scale"])
 _encode = msgspec.json.Encoder().encode
 
 

@@ -52,12 +52,12 @@ class Decoder:
         self._late_labels = Parts(config.input.late_labels, framing, config.limits.record_bytes)
         withheld = (path[len(instances.holder) :] for path in config.input.withheld())
         self._selection = Selection(list(map(".".join, instances.listed)), list(map(".".join, withheld)))
-        meanings = {**config.input.labels, **dict.fromkeys(config.input.unlabelled)}
-        self._meanings = dict.fromkeys(MISSING) | _by_spelling(meanings)
+        unlabelled = _by_spelling(dict.fromkeys(config.input.unlabelled))
+        self._meanings = _by_spelling(config.input.labels) | unlabelled | dict.fromkeys(MISSING)
 
     def warm_up(self) -> None:
         """Compile the kernels, those for unusual records too."""
-        self._selection.of(from_json([rb'{"a": "\n"}'])[0])
+        self._selection.of(from_json([b'{"repeated": 1, "repeated": 2}'])[0])
 
     def decode(self, messages: Messages) -> Decoded:
         """Raises only SchemasNeeded, and changes nothing, so it can be called again."""
@@ -66,7 +66,7 @@ class Decoder:
         parts = (self._instances if is_instances else self._late_labels).of(messages, faults)
         count, stated = len(messages.values), parts["label"]
         if layout.fixed_tenant:
-            tenants = [layout.fixed_tenant] * count
+            tenants: list[Any] = [layout.fixed_tenant] * count
         else:
             tenants = _names(parts["tenant"], "tenant", faults)
         ids = _names(parts["id"], "id", faults)
@@ -111,13 +111,14 @@ class Decoder:
 
 def _names(names: list[Any], role: str, faults: Faults) -> list[Any]:
     """Tenants as text, or ids as text or numbers of 64 bits. Empty text is no name."""
-    with suppress(TypeError):
-        if all(names) and max(map(len, names), default=0) <= MAX_NAME:
-            return names
-    if names.count(None) == len(names):
-        return names
-    if role == "id" and set(map(type, names)) == {int} and max(map(abs, names)) < 2**63:
-        return names
+    given = names if all(names) else list(filter(None, names))
+    if given is names or len(given) + names.count(None) == len(names):  # none is 0 or empty
+        with suppress(TypeError):
+            if max(map(len, given), default=0) <= MAX_NAME:
+                return names
+        with suppress(TypeError):
+            if max(map(abs, given)) < 2**63:
+                return names if role == "id" else [name and str(name) for name in names]
     names = list(names)
     for place, name in enumerate(names):
         if isinstance(name, int) and role == "id" and abs(name) < 2**63:
@@ -163,7 +164,7 @@ def _drop_silent(stated: list[Any], labels: list[Any], acted: Array, layout: Lay
 
 def _by_spelling(meanings: dict[Any, Any]) -> dict[Any, Any]:
     """A configuration's 2 or "2" stands for both the number and the text, and so for true and false."""
-    table = {}
+    table: dict[Any, Any] = {}
     for value, meaning in meanings.items():
         text = value if isinstance(value, str) else msgspec.json.encode(value).decode()
         table[text] = meaning

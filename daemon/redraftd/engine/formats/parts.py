@@ -50,7 +50,7 @@ class Parts:
         for role, sources in self._sources.items():
             found: list[Any] = [None] * len(values)
             for number, field in enumerate(sources):
-                if number and all(found) and field.absent is None:
+                if number and all(found):
                     break
                 found = first(found, column(field, found)) if number else column(field, found)
             parts[role] = found

@@ -72,6 +72,8 @@ class _Pass:
 
 def first(some: list[Any], others: list[Any]) -> list[Any]:
     """Each of `some`, or its place's other where it is absent, null or empty text."""
+    if all(some):
+        return some
     if some.count(None) == len(some):
         return others
     return [other if one in MISSING else one for one, other in zip(some, others, strict=True)]

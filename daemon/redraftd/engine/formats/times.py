@@ -52,8 +52,8 @@ def _from_zoned(texts: list[Any]) -> Array | None:
 
 def _read(time: Any) -> tuple[float | None, float | None]:
     """The time as a number in an unknown unit, or in milliseconds. It is negative if it is neither."""
-    if not isinstance(time, str):
-        return time, None
+    if not time or not isinstance(time, str):
+        return time or None, None
     try:
         if len(time) > 8 and time.replace(".", "", 1).isdecimal():  # eight digits are a date
             return float(time), None

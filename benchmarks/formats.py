@@ -1,0 +1,113 @@
+"""CPU time to decode a record of 20 features in each format, beside the usual reader of that format.
+
+    python benchmarks/formats.py
+
+The records are simulated. The usual reader only makes a dictionary; Redraft also finds the parts, checks
+the limits and builds its rows.
+"""
+
+import gc
+import json
+import time
+from base64 import b64encode
+from functools import partial
+
+import numpy as np
+from confluent_kafka.schema_registry import SchemaRegistryClient
+from confluent_kafka.schema_registry.avro import AvroDeserializer, AvroSerializer
+from confluent_kafka.serialization import SerializationContext
+from google.protobuf import descriptor_pb2, descriptor_pool, json_format, message_factory
+
+from redraftd.config import parse
+from redraftd.engine.formats import Decoder, Schema, SchemasNeeded
+from redraftd.engine.messages import Messages
+
+COUNT = 2000
+NAMES = [f"field_{number}" for number in range(20)]
+FLAT = {"features": "."}
+
+
+def microseconds(work):
+    best = np.inf
+    for _ in range(15):
+        began = time.process_time()
+        work()
+        best = min(best, time.process_time() - began)
+    return best / COUNT * 1e6
+
+
+def report(name, values, layout=None, source="instances", schema=None, peer=json.loads):
+    values = [value if isinstance(value, bytes) else json.dumps(value).encode() for value in values]
+    registry = {"registry": {"url": "http://127.0.0.1"}} if schema else {}  # never asked
+    decoder = Decoder(parse({"input": {"instances": layout or {}, **registry}}))
+    messages = Messages(source, "topic", 0, list(range(COUNT)), [1] * COUNT, [None] * COUNT, values)
+    try:
+        decoder.decode(messages)
+    except SchemasNeeded as needed:
+        needed.supply(needed.ids[0], schema)
+    assert len(decoder.decode(messages).places) >= 0.99 * COUNT
+    ours = microseconds(partial(decoder.decode, messages))
+    theirs = microseconds(lambda: list(map(peer, values)))
+    print(f"| {name} | {ours:.2f} | {theirs:.2f} | {theirs / ours:.1f} |")
+
+
+def avro(records):
+    types = {"tenant": "string", "id": "string", "label": ["null", "boolean"]} | dict.fromkeys(
+        NAMES, "double"
+    )
+    fields = [{"name": name, "type": kind} for name, kind in types.items()]
+    text = json.dumps({"type": "record", "name": "Record", "fields": fields})
+    client, context = SchemaRegistryClient.new_client({"url": "mock://"}), SerializationContext("t", "value")
+    write, read = AvroSerializer(client, text), partial(AvroDeserializer(client), ctx=context)
+    report(
+        "Avro", [write(record, context) for record in records], FLAT, schema=Schema("AVRO", text), peer=read
+    )
+
+
+def protobuf(records):
+    file = descriptor_pb2.FileDescriptorProto(name="record.proto", syntax="proto3")
+    fields = file.message_type.add(name="Record").field
+    types = {"tenant": "STRING", "id": "STRING", "label": "BOOL"} | dict.fromkeys(NAMES, "DOUBLE")
+    for number, (name, kind) in enumerate(types.items(), 1):
+        fields.add(name=name, number=number, type=f"TYPE_{kind}")
+    described = descriptor_pool.DescriptorPool().AddSerializedFile(file.SerializeToString())
+    message = message_factory.GetMessageClass(described.message_types_by_name["Record"])
+    report(
+        "Protobuf",
+        [b"\0\0\0\0\1\0" + message(**record).SerializeToString() for record in records],
+        FLAT,
+        schema=Schema("PROTOBUF", b64encode(file.SerializeToString()).decode()),
+        peer=lambda value: json_format.MessageToDict(message.FromString(value[6:])),
+    )
+
+
+def main():
+    gc.disable()
+    random = np.random.default_rng(0)
+    labels = [{"tenant": f"shop-{n % 100}", "id": f"payment-{n}", "label": n % 9 == 0} for n in range(COUNT)]
+
+    def own(table):
+        rows = zip(labels, table.tolist(), strict=True)
+        return [label | {"features": dict(zip(NAMES, row, strict=True))} for label, row in rows]
+
+    doubles = random.random((COUNT, len(NAMES))) * 100
+    usual = own(doubles.round(2))
+    flat = [label | record["features"] for label, record in zip(labels, usual, strict=True)]
+    print("| Input | Redraft, µs | Usual reader, µs | Ratio |\n|---|---|---|---|")
+    report("JSON, numbers with two decimals", usual)
+    report("JSON, numbers with 17 digits", own(doubles))
+    report("JSON, text", own(random.choice(["visa", "web", "DE", "returning"], doubles.shape)))
+    report("JSON, text with escapes", own(random.choice(["visa", "web", "DE", "München"], doubles.shape)))
+    report("JSON, ISO times", [record | {"time": "2026-01-01T12:00:00.123Z"} for record in usual])
+    report("JSON, 1% bad", [record if n % 100 else {"id": []} for n, record in enumerate(usual)])
+    report("Flat JSON", flat, FLAT)
+    changes = [{"before": None, "after": row, "source": {"ts_ms": 18 * 10**11}, "op": "c"} for row in flat]
+    report("Debezium", changes, {"envelope": "debezium"})
+    report("CloudEvents", [{"specversion": "1.0", "data": row} for row in flat], {"envelope": "cloudevents"})
+    report("Late label", labels, source="labels")
+    avro(flat)
+    protobuf(flat)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,156 @@
+"""Avro, Protobuf and JSON Schema, as Confluent's serializers write them."""
+
+import json
+from base64 import b64encode
+from datetime import UTC, date, datetime
+from decimal import Decimal
+
+import pytest
+from google.protobuf import descriptor_pb2, text_format
+
+from tests.formats.producers import CARD, PAYMENT, Payment, Producer, Verdict, avro_record
+from tests.formats.reading import Reader, read, refused
+
+NOON = datetime(2026, 1, 1, 12, tzinfo=UTC)
+ID = "0b0e4f3e-6c1d-4a57-9f0a-2f5b1c7d8e90"
+AVRO = {
+    "tenant": "acme",
+    "id": ID,
+    "time": NOON,
+    "amount": Decimal("-912.57"),
+    "due": date(2026, 2, 1),
+    "channel": "SHOP",
+    "card": {"country": "DE", "chip": None},
+    "tags": ["new"],
+    "scores": {"risk": 0.1, "unknown": float("nan")},
+    "label": None,
+}
+PROTOBUF = Payment(
+    tenant="acme",
+    id=2**64 - 1,
+    time=NOON,
+    amount=912.57,
+    channel="SHOP",
+    card={"country": "DE"},
+    tags=["new"],
+    scores={"risk": -3},
+    age={"value": 0},
+    fee={"value": b"\x01\x00", "scale": 2},
+    extra={"seen": True},
+    label=False,
+)
+
+
+@pytest.fixture
+def flat(registry):
+    return Reader(instances={"features": "."}, registry={"url": registry.url})
+
+
+def test_avro_with_logical_types_and_a_reference(registry, flat):
+    (value,) = Producer(registry).avro(PAYMENT, AVRO, references=[CARD])
+    features = {"amount": -912.57, "due": "2026-02-01", "channel": "SHOP", "card.country": "DE"}
+    features |= {"tags.0": "new", "scores.risk": 0.1}
+    assert flat.one(value) == read(id=ID, time=NOON.timestamp() * 1000, features=features)
+    assert refused(flat.one(value[:-3]), "format", "does not fit")
+    assert refused(flat.one(value + b"more"), "format", "left over")
+
+
+def test_protobuf_with_well_known_types_and_a_reference(registry, flat):
+    features = {
+        "amount": 912.57,
+        "is_verified": False,
+        "channel": "SHOP",
+        "card.country": "DE",
+        "tags.0": "new",
+    }
+    features |= {"scores.risk": -3, "age": 0, "fee": 2.56, "extra.seen": True}
+    expected = read(id=str(2**64 - 1), time=NOON.timestamp() * 1000, label=False, features=features)
+    assert flat.all(Producer(registry).protobuf(PROTOBUF)) == [expected]
+
+
+def test_protobufs_zeros_are_values_unless_the_field_tracks_presence(registry, flat):
+    zeros = {"amount": 0, "is_verified": False, "channel": "WEB"}
+    assert flat.all(Producer(registry).protobuf(Payment(tenant="acme"))) == [read(id=0, features=zeros)]
+    (nested_type,) = Producer(registry).protobuf(Verdict(id="r"))
+    assert flat.one(nested_type, source="labels") == read(None, "r", label=False)
+
+
+def test_protobuf_with_types_named_as_in_its_source(registry, flat):
+    """A registry that parsed a .proto file need not resolve its names."""
+    text = """name: "default" syntax: "proto2" package: "shop"
+    dependency: "confluent/meta.proto" dependency: "google/type/date.proto"
+    message_type { name: "Order"
+      field { name: "tenant" number: 1 type: TYPE_STRING label: LABEL_REQUIRED }
+      field { name: "from" number: 2 type_name: "Parts.Place" }
+      field { name: "due" number: 3 type_name: "google.type.Date" }
+      field { name: "unset" number: 4 type: TYPE_INT32 default_value: "7" } }
+    message_type { name: "Parts"
+      nested_type { name: "Place" field { name: "n" number: 1 type: TYPE_INT32 } } }"""
+    file = text_format.Parse(text, descriptor_pb2.FileDescriptorProto()).SerializeToString()
+    id = registry.register({"schema": b64encode(file).decode(), "schemaType": "PROTOBUF"})["id"]
+    value = (
+        id.to_bytes(5)
+        + b"\0"
+        + b"\x0a\x04acme"
+        + b"\x12\x02\x08\x05"
+        + b"\x1a\x07\x08\xea\x0f\x10\x02\x18\x01"
+    )
+    assert flat.one(value) == read(features={"from.n": 5, "due": "2026-02-01"})
+
+
+def test_formats_and_versions_can_share_a_batch(registry, flat):
+    producer, message = Producer(registry), {"tenant": "acme", "a": 1}
+    older = producer.avro(avro_record("P", tenant="string", a="int"), message)
+    newer = producer.avro(avro_record("P", a="float", b="null", tenant="string"), message | {"b": None})
+    assert flat.all([*older, *producer.json(message), message, *newer] * 2) == [read(features={"a": 1})] * 8
+    flat.all(older)
+    assert len(registry.asked) == 3
+
+
+def test_debezium_in_avro_with_framed_keys(registry):
+    exact = avro_record("io.debezium.data.VariableScaleDecimal", scale="int", value="bytes")
+    row = avro_record("Value", n="long", a=exact)
+    schema = avro_record("Envelope", before=["null", row], after=["null", "Value"], op="string")
+    after, producer = {"n": 17, "a": {"scale": 1, "value": b"\x0f"}}, Producer(registry)
+    events = {"before": None, "after": after, "op": "c"}, {"before": after, "after": None, "op": "d"}
+    (key,) = producer.avro(avro_record("Key", n="long", shop="string"), {"n": 17, "shop": "acme"})
+    layout = {"envelope": "debezium", "id": "$key.n", "tenant": "$key.shop"}
+    reader = Reader(instances=layout, registry={"url": registry.url})
+    results = reader.all([*producer.avro(schema, *events), None], [key] * 3)
+    assert results == [read(id=17, features={"a": 1.5}), None, None]
+    (text,) = producer.avro({"type": "string"}, "acme")
+    assert Reader(registry={"url": registry.url}).one({"features": {}}, text) == read(features={})
+
+
+def test_a_union_of_references_at_the_top(registry, flat):
+    kinds = avro_record("a.A", tenant="string", x="int"), avro_record("a.B", tenant="string", y="int")
+    references = [
+        {"name": kind["name"], "subject": kind["name"], "version": 1}
+        for kind in kinds
+        if registry.register({"schema": json.dumps(kind)}, kind["name"])
+    ]
+    id = registry.register({"schema": '["a.A", "a.B"]', "references": references})["id"]
+    assert flat.one(id.to_bytes(5) + b"\x02\x08acme\x06") == read(features={"y": 3})
+
+
+@pytest.mark.parametrize(
+    ("schema", "words"),
+    [
+        ({"schema": json.dumps(avro_record("Link", next=["null", "Link"]))}, "Link contains itself"),
+        ({"schema": '{"type": "array", "items": "null"}'}, "hold nothing"),
+        ({"schema": json.dumps(avro_record("R", card="shop.Gone"))}, "shop.Gone"),
+        ({"schema": "{"}, "truncated"),
+        ({"schema": "message A {}", "schemaType": "PROTOBUF"}, "format=serialized"),
+        ({"schema": "", "schemaType": "THRIFT"}, "THRIFT"),
+    ],
+)
+def test_a_schema_that_cannot_be_used_gives_dead_letters(registry, flat, schema, words):
+    id = registry.register(schema)["id"]
+    assert refused(flat.one(id.to_bytes(5) + b"\x02" * 100_000), "schema", words)
+
+
+def test_a_few_bytes_cannot_stand_for_a_huge_record(registry, flat):
+    producer = Producer(registry)
+    assert refused(*flat.all(producer.protobuf(Payment(parts=[{}] * 100_000))), "limit", "4096 fields")
+    schema = avro_record("R", a={"type": "bytes", "logicalType": "decimal", "precision": 9})
+    assert refused(*flat.all(producer.avro(schema, {"a": b"\x7f" * 200_000})), "limit", "decimal")
