@@ -12,16 +12,18 @@ from tests.kafka.streams import RULE, assert_same, by_tenant, instances, unbroke
 from tests.support.waiting import FULL, until
 
 RECORDS, KILLS, TENANTS, TASKS = (200_000, 10, 100, 4) if FULL else (12_000, 2, 100, 4)
-KINDS = ["revwinn", "rev-k-pdnf"]  # the tenants take these in turn
+KINDS = ["revwinn", "rev-k-pdnf", "naive-bayes"]  # the tenants take these in turn
 COUNTS = ("labelled", "mistakes", "baseline_mistakes", "false_positives", "false_negatives")
 
 
 class Ordeal:
     """Sends a stream a portion at a time, and breaks something while each portion is being worked on."""
 
-    def __init__(self, deployment, broker, stream):
+    def __init__(self, deployment, broker, stream, brief=False):
         self.deployment, self.broker, self.rng = deployment, broker, random.Random(7)
         self.faults = [*[self.kill] * KILLS, self.join, self.pause, self.leave, self.restart_broker]
+        if brief:
+            self.faults = [self.kill, self.join, self.leave]
         size = len(stream) // (len(self.faults) + 1) + 1
         self.portions = deque(stream[start : start + size] for start in range(0, len(stream), size))
         self.partitions = deployment.create_topics().partitions
@@ -146,7 +148,7 @@ def test_labels_that_are_late_shuffled_and_repeated_are_learned_once(deploy, bro
     unbroken(
         deployment.config, [("instances", list(records.values())[:1000])]
     )  # compiles, once for all workers
-    Ordeal(deployment, broker, [entry[1:] for entry in timed]).run()
+    Ordeal(deployment, broker, [entry[1:] for entry in timed], brief=not FULL).run()
 
     predictions, outcomes = deployment.read("predictions"), deployment.read("outcomes")
     assert Counter(message["id"] for message in predictions) == Counter(records.keys())

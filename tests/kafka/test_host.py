@@ -143,3 +143,26 @@ def test_state_that_cannot_be_trusted_is_refused(deploy, key, change, words):
     deployment.send([head], "state", key=b"head")
     deployment.send([change(head)], "state", key=key)
     assert words in deployment.start(command=toy.COMMAND).refusal()
+
+
+def test_a_header_whose_name_is_not_text_stops_nothing(deploy):
+    class Binary(str):
+        def encode(self, *_):
+            return b"\xff\xfe"
+
+    deployment = deploy(topics={"tasks": 1})
+    deployment.producer.send(
+        deployment.topics["instances"], b'{"tenant": "a"}', headers=[(Binary(), b"")]
+    ).get()
+    deployment.start(command=toy.COMMAND)
+    assert len(deployment.read("predictions", 1)) == 1
+
+
+def test_in_a_backlog_labels_do_not_outrun_older_records(deploy):
+    deployment = deploy(topics={"tasks": 1})
+    bulk = {"tenant": "a", "bulk": "x" * 400_000}
+    deployment.send([bulk | {"id": "record"}] * 60)
+    deployment.send([bulk | {"id": "label"}] * 25, "labels")
+    deployment.start(command=toy.COMMAND)
+    order = [answer["id"] for answer in deployment.read("predictions", 85)]
+    assert order[-14:] == ["label"] * 14  # all but one fetch of them

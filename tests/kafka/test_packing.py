@@ -4,7 +4,8 @@ from types import SimpleNamespace
 from kafka.record import MemoryRecords
 
 from redraftd.engine.messages import Outgoing
-from redraftd.kafka.packing import BATCH_OVERHEAD, build, size_of
+from redraftd.kafka.batches import BATCH_OVERHEAD
+from redraftd.kafka.packing import build, size_of
 
 PRODUCER = SimpleNamespace(_txn_manager=SimpleNamespace(transactional_id="t"))
 

@@ -11,6 +11,7 @@ import sys
 import time
 import zlib
 from collections import defaultdict
+from types import SimpleNamespace
 
 from redraftd.engine.crowding import Allowance
 from redraftd.engine.messages import Commit, Outgoing
@@ -20,7 +21,7 @@ COMMAND = (sys.executable, "-m", "tests.kafka.toy")
 
 
 class Toy:
-    engine = None
+    engine = SimpleNamespace(roster=SimpleNamespace(outdated=list))
 
     def __init__(self, config, number, count):
         self.number, self.count = number, count

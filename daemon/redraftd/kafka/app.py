@@ -6,6 +6,7 @@ state that is ahead of their offsets. Nothing else in Redraft imports Faust.
 
 import asyncio
 import logging
+import weakref
 from collections import OrderedDict
 from collections.abc import Callable, Coroutine, Iterable, Iterator
 from contextlib import suppress
@@ -15,6 +16,7 @@ import faust
 from aiokafka import AIOKafkaConsumer, TopicPartition
 from aiokafka.consumer.fetcher import FetchResult
 from aiokafka.errors import NoOffsetForPartitionError
+from aiokafka.protocol.fetch import FetchRequest
 from faust.transport.drivers import aiokafka as driver
 from mode.threads import WorkerThread
 
@@ -148,7 +150,7 @@ class _Thread(driver.AIOKafkaConsumerThread):  # type: ignore[misc]
 
     async def on_start(self) -> None:
         await super().on_start()
-        self._consumer._fetcher._records = _WholeFetches()
+        self._consumer._fetcher._records = _WholeFetches(self._consumer._client)
         # Otherwise a long poll of the idle partitions holds up a busy one that was not emptied at once.
         self._consumer._fetcher._prefetch_backoff = 60
 
@@ -181,13 +183,26 @@ class _Thread(driver.AIOKafkaConsumerThread):  # type: ignore[misc]
 class _WholeFetches(OrderedDict[TopicPartition, Any]):
     """The fetcher's buffer. It makes `getmany` give one `Fetched` a partition, in place of its records."""
 
+    def __init__(self, client: Any) -> None:
+        super().__init__()
+        self._answers: dict[tuple[str, int], Any] = {}
+        self._send, client.send = client.send, self._overhear
+
+    async def _overhear(self, node: int, request: Any, **options: Any) -> Any:
+        """The fetcher stores a response's results at once, but keeps no bytes that can be read."""
+        response = await self._send(node, request, **options)
+        if isinstance(request, FetchRequest):
+            self._answers = {(topic, one[0]): one for topic, answers in response.topics for one in answers}
+        return response
+
     def __setitem__(self, partition: TopicPartition, result: Any) -> None:
         if isinstance(result, FetchResult):
-            result._partition_records._records_iterator = _whole(partition, result._partition_records)
+            source = weakref.proxy(result._partition_records)  # a cycle would keep the bytes alive
+            source._records_iterator = _whole(partition, source, self._answers.pop(partition))
         super().__setitem__(partition, result)
 
 
-def _whole(partition: TopicPartition, source: Any) -> Iterator[Fetched]:
-    fetched = committed(partition, source.next_fetch_offset, source._records, source._aborted_transactions)
+def _whole(partition: TopicPartition, source: Any, answer: Any) -> Iterator[Fetched]:
+    fetched = committed(partition, source.next_fetch_offset, answer)
     source.next_fetch_offset = fetched.end
     yield fetched

@@ -1,10 +1,9 @@
 """Columns of messages as Kafka's record batches (format 2).
 
-aiokafka's builder takes a call for each record and has a slow checksum, which together cost a tenth of the
-daemon's time. So a kernel lays the records out, and `Batch` stands in for the builder in `send_batch`.
+aiokafka's builder takes a call for each record and has a slow checksum, so a kernel lays the records out,
+and `Batch` stands in for the builder in `send_batch`.
 """
 
-import struct
 import time
 from collections.abc import Iterator, Sequence
 
@@ -15,14 +14,10 @@ from crc32c import crc32c
 
 from redraft.compiled import Array, leaf
 from redraftd.engine.messages import Headers, Outgoing
+from redraftd.kafka import batches
+from redraftd.kafka.batches import BATCH_OVERHEAD, FORMAT, FRAME, HEADER, NULL, TRANSACTIONAL, UNCOUNTED, copy
 
-# Base offset, length, leader epoch, format and checksum; then what the checksum covers: attributes, last
-# offset, first and last timestamps, producer, its epoch, first sequence number and the count of records.
-_FRAME, _HEADER = struct.Struct(">qiibI"), struct.Struct(">hiqqqhii")
-BATCH_OVERHEAD = _FRAME.size + _HEADER.size
 RECORD_OVERHEAD = 32  # at most, in bytes
-TRANSACTIONAL = 0x10
-NULL = -1
 
 Column = tuple[Array, Array]  # the bytes end to end, and each one's size
 
@@ -36,13 +31,10 @@ class Batch:
 
     def _set_producer_state(self, producer_id: int, producer_epoch: int, base_sequence: int) -> None:
         data, count, now = self._data, self._count, int(time.time() * 1000)
-        producer = (
-            producer_id,
-            producer_epoch,
-            base_sequence & 0x7FFFFFFF,
-        )  # Kafka wraps to 0; aiokafka does not
-        _HEADER.pack_into(data, _FRAME.size, self._attributes, count - 1, now, now, *producer, count)
-        _FRAME.pack_into(data, 0, 0, len(data) - 12, -1, 2, crc32c(data[_FRAME.size :]))
+        sequence = base_sequence & 0x7FFFFFFF  # Kafka wraps to 0, and aiokafka to a negative number
+        producer = producer_id, producer_epoch, sequence
+        HEADER.pack_into(data, FRAME.size, self._attributes, count - 1, now, now, *producer, count)
+        FRAME.pack_into(data, 0, 0, len(data) - UNCOUNTED, -1, FORMAT, crc32c(data[FRAME.size :]))
 
     def _build(self) -> memoryview:
         return self._data
@@ -84,6 +76,7 @@ def build(producer: AIOKafkaProducer, messages: Outgoing, limit: int) -> Iterato
 def warm_up() -> None:
     empty = _column([b""], _sizes([b""]))
     Batch(empty, empty, empty, 0)
+    batches.warm_up()
 
 
 def _headers(messages: Outgoing) -> Sequence[bytes]:
@@ -132,9 +125,9 @@ def _lay_out(
         at = _put(out, at, size)
         out[at] = out[at + 1] = 0  # no attributes, and the batch's timestamp
         at = _put(out, at + 2, row)
-        at, key_at = _copy(out, _put(out, at, key), keys, key_at, max(key, 0))
-        at, value_at = _copy(out, _put(out, at, value), values, value_at, max(value, 0))
-        at, header_at = _copy(out, at, headers, header_at, header)
+        at, key_at = copy(out, _put(out, at, key), keys, key_at, max(key, 0))
+        at, value_at = copy(out, _put(out, at, value), values, value_at, max(value, 0))
+        at, header_at = copy(out, at, headers, header_at, header)
     return at
 
 
@@ -155,10 +148,3 @@ def _put(out: Array, at: int, number: int) -> int:
         at, rest = at + 1, rest >> 7
     out[at] = rest
     return at + 1
-
-
-@leaf
-def _copy(out: Array, at: int, source: Array, start: int, size: int) -> tuple[int, int]:
-    for step in range(size):  # unsigned indices cannot count from the end, which lets the loop be vectorised
-        out[np.uint64(at + step)] = source[np.uint64(start + step)]
-    return at + size, start + size

@@ -2,13 +2,11 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import AsyncGenerator, Iterable
-from typing import Any
+from collections.abc import AsyncIterator, Iterable
 
 from aiokafka import AIOKafkaClient, TopicPartition, errors
 from aiokafka.protocol.fetch import FetchRequest
 from aiokafka.protocol.offset import OffsetRequest
-from aiokafka.record.memory_records import MemoryRecords
 
 from redraftd.kafka.batches import committed
 
@@ -29,20 +27,21 @@ async def ends(client: AIOKafkaClient, partitions: Iterable[TopicPartition], sta
 
 async def records(
     client: AIOKafkaClient, partition: TopicPartition, start: int, end: int
-) -> AsyncGenerator[Any, None]:
-    """The committed records in a range. It may end in a marker or a gap, so progress is by position."""
+) -> AsyncIterator[tuple[int, bytes | None, bytes | None]]:
+    """Committed offsets, keys and values. A range may end in a marker or a gap, so go by position."""
     while start < end:
         wanted = [(partition.topic, [(partition.partition, start, FETCH_BYTES)])]
         request = FetchRequest(500, 1, FETCH_BYTES, _COMMITTED, wanted)
         response = await client.send(_leader(client, partition), request)
-        _, code, _, stable, _, aborted, *_, data = response.topics[0][1][0]
-        _check(code, partition)
-        fetched = committed(partition, start, MemoryRecords(data or b""), aborted or ())
-        for record in fetched.records():
-            if record.offset >= end:
-                return
-            yield record
-        start = fetched.end if data else max(start, stable)  # nothing is left before an empty answer
+        (answer,) = response.topics[0][1]
+        _check(answer[1], partition)
+        fetched = committed(partition, start, answer)
+        while (some := fetched.peek(1024)).offsets:
+            fetched.drop(len(some.offsets))
+            for offset, key, value in zip(some.offsets, some.keys, some.values, strict=True):
+                if offset < end:
+                    yield offset, key, value
+        start = fetched.end if fetched.size else max(start, fetched.stable)  # nothing is left before that
 
 
 async def _offsets(

@@ -7,7 +7,6 @@ manifest names the chunks of each part of the snapshot.
 
 import asyncio
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import aclosing
 from itertools import chain
 from typing import Any
 
@@ -185,11 +184,9 @@ class Tail:
         end, width, oldest = self._end, 4 + len(keys), self._end
         while len(found) < len(keys) and end > self._start:
             start, window = max(self._start, end - width), {}
-            async with aclosing(reads.records(self._client, self._partition, start, end)) as records:
-                async for record in records:
-                    if record.key in keys and record.key not in found:
-                        window[record.key] = record.value
-                        oldest = min(oldest, record.offset)
+            async for offset, key, value in reads.records(self._client, self._partition, start, end):
+                if key in keys and key not in found:
+                    window[key], oldest = value or b"", min(oldest, offset)
             found |= window
             end, width = start, width * 2
         if HEAD not in keys:

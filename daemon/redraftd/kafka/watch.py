@@ -72,15 +72,15 @@ class Watch:
         ends = await reads.ends(self._client, partitions)
         self._sample = self._sample or (now_ms, ends)
         for number, view in self._status.running.items():
-            runner, view.lag = self._runners[number], {}
-            for partition in ends.keys() & runner.wanted.keys():
+            intake, view.lag = self._runners[number].intake, {}
+            for partition in ends.keys() & intake.wanted.keys():
                 source = self._layout.role_of(partition.topic)
                 view.lag[source] = view.lag.get(source, 0) + max(
-                    0, ends[partition] - runner.received[partition]
+                    0, ends[partition] - intake.received[partition]
                 )
             inbox = TopicPartition(self._layout.names["inbox"], number)
             time_ms, offset = self._goals.setdefault(number, (self._forwarded_ms, ends[inbox]))
-            if runner.received[inbox] >= offset:
+            if intake.received.get(inbox, -1) >= offset:
                 view.labels_read_to_ms = time_ms
                 del self._goals[number]
 

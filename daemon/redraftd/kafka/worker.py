@@ -12,9 +12,11 @@ from redraftd import logs
 from redraftd.kafka import reads
 from redraftd.kafka.app import BACKLOG_BYTES, App
 from redraftd.kafka.assignor import Assignor, Claim
+from redraftd.kafka.batches import Fetched
 from redraftd.kafka.clients import ACL_ADVICE, Unreachable
+from redraftd.kafka.intake import to_fetch
 from redraftd.kafka.registry import Registry
-from redraftd.kafka.runner import Runner
+from redraftd.kafka.runner import Host, Runner
 from redraftd.kafka.status import Status
 from redraftd.kafka.topics import SOURCES, Layout, ensure_topics
 from redraftd.kafka.watch import Watch
@@ -39,8 +41,9 @@ class Worker:
         self._assignor = Assignor(layout.tasks, status.url)
         self._app = App(status.config, self._assignor, self._on_revoked, self._on_assigned)
         self._runners: dict[int, Runner] = {}
-        self._turn = asyncio.Lock()
-        self._registry = Registry(registry) if (registry := status.config.input.registry) else None
+        registry = status.config.input.registry
+        self._host = Host(status, layout, self._app, Registry(registry) if registry else None)
+
         self._generation = -1
         self._may_rejoin = self._ready = False
         self._failures, self._failed_at = 0, 0.0
@@ -64,13 +67,10 @@ class Worker:
 
     async def _feed(self) -> None:
         began = time.monotonic()
-        fed = [
-            runner for runner in self._runners.values() if runner.has_room.is_set() and not runner.retiring
-        ]
+        intakes = [runner.intake for runner in self._runners.values() if not runner.retiring]
+        fed = [intake for intake in intakes if intake.has_room.is_set()]
         try:
-            found = await self._app.poll(
-                {at: offset for runner in fed for at, offset in runner.wanted.items()}
-            )
+            found = await self._app.poll(to_fetch(intakes, self._layout))
         except errors.OffsetOutOfRangeError as error:
             with suppress(errors.KafkaError):  # the next poll raises it again
                 await self._skip_lost(error.args[0])
@@ -84,11 +84,11 @@ class Worker:
             return
         for fetched in found:
             if runner := self._runners.get(fetched.partition.partition % self._layout.tasks):
-                runner.offer(fetched)
+                runner.intake.offer(fetched)
         with suppress(TimeoutError):
             async with asyncio.timeout(ROOM_SECONDS):
-                for runner in fed:
-                    await runner.has_room.wait()
+                for intake in fed:
+                    await intake.has_room.wait()
         if found and sum(fetched.size for fetched in found) < BACKLOG_BYTES:
             await asyncio.sleep(
                 began + self._status.config.kafka.commit_interval_ms / 1000 - time.monotonic()
@@ -97,7 +97,7 @@ class Worker:
     async def _skip_lost(self, stale: reads.Offsets) -> None:
         for partition, start in (await reads.starts(self._client, stale)).items():
             offset, runner = stale[partition], self._runners.get(partition.partition % self._layout.tasks)
-            if runner is None or runner.wanted.get(partition) != offset:
+            if runner is None or runner.intake.wanted.get(partition) != offset:
                 continue
             if offset < start:
                 problem = f"Kafka deleted {start - offset} offsets before they were read"
@@ -109,7 +109,7 @@ class Worker:
             self._status.meters.lost.labels(self._layout.role_of(partition.topic)).inc(lost)
             message = f"{partition.topic}, partition {partition.partition}: {problem}. Reading from {start}."
             logs.error("offsets-lost", message, **partition._asdict(), count=lost)
-            runner.skip(partition, start)
+            runner.intake.offer(Fetched(partition, offset, start))
 
     def _on_revoked(self) -> None:
         """Tasks run on through a rebalance. If another worker takes one, its transactions fence ours."""
@@ -131,9 +131,7 @@ class Worker:
         for number in share.tasks:
             # Only here does a producer start. On an old assignment, it would fence the rightful owner.
             if number not in self._runners:
-                self._runners[number] = Runner(
-                    number, self._layout, status, self._app, self._turn, self._registry
-                )
+                self._runners[number] = Runner(number, self._host)
             self._runners[number].assign(
                 {p for p in partitions if p.partition % self._layout.tasks == number}
             )
@@ -169,7 +167,9 @@ class Worker:
             return False
         raise_if_fatal(error)
         self._status.meters.failures.inc()
-        message = f"Dropped task {runner.number}, which goes on from its last commit: {error!r}"
+        message = (
+            f"Dropped task {runner.number}, which goes on from its last commit: {error.__cause__ or error!r}"
+        )
         if isinstance(error, errors.KafkaError | TimeoutError):
             logs.warning("task-dropped", message, task=runner.number)
         else:

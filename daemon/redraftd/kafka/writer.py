@@ -26,7 +26,7 @@ class Writer:
     def __init__(self, config: Config, layout: Layout, task: int) -> None:
         timeout_ms = max(config.kafka.session_timeout_ms, 10_000)
         self._seconds = timeout_ms / 1000 + PATIENCE_SECONDS
-        self._group, self._layout = config.name, layout
+        self._group, self.layout = config.name, layout
         self._producer = AIOKafkaProducer(
             **async_connection(config.kafka),
             transactional_id=transactional_id(config, task),
@@ -40,11 +40,11 @@ class Writer:
         try:
             async with asyncio.timeout(self._seconds):
                 # Name the topics first: with none, the client would ask for all of the cluster's.
-                known = self.client.set_topics(list(self._layout.names.values()))
+                known = self.client.set_topics(list(self.layout.names.values()))
                 await self._producer.start()
                 await known
                 for role in WRITTEN:
-                    await self._producer.partitions_for(self._layout.names[role])
+                    await self._producer.partitions_for(self.layout.names[role])
         except BaseException:
             await self.__aexit__()
             raise
@@ -75,7 +75,7 @@ class Writer:
             await producer.commit_transaction()
 
     async def _send(self, partition: TopicPartition, messages: Outgoing) -> None:
-        limit = min(self._layout.message_bytes[partition.topic], BATCH_BYTES)
+        limit = min(self.layout.message_bytes[partition.topic], BATCH_BYTES)
         delivered = None
         for batch in build(self._producer, messages, limit):
             if delivered:
