@@ -14,6 +14,7 @@ import numpy as np
 from redraft.algebra.batch import Batch
 from redraft.algebra.monoid import require
 from redraft.classifiers import _records
+from redraft.classifiers._columns import Columns
 from redraft.classifiers._online import Online
 from redraft.compiled import Array
 from redraft.features.rows import Rows
@@ -49,7 +50,7 @@ class Deferred(Online):
 
     @abstractmethod
     def _fit(self) -> Any:
-        """Something with `answer(rows, first, end)`."""
+        """Something with `answer(rows, first, end)` and `answer_columns(columns)`."""
 
     def _limit(self) -> float:
         """A record with this key or a greater one would change nothing."""
@@ -71,17 +72,15 @@ class Deferred(Online):
         self.summary.room = int(min(max(self._held() * self.options.refresh, 1), MAX_WAITING))
         self._fitted = None
 
-    def _pack(self, batch: Batch, first: int, room: int) -> tuple[Array, Array, int]:
-        """Up to `room` records that matter, packed; their rows; and the row to go on from."""
-        words, rows = _records.pack(*batch.rows[:3], *batch[1:], first, self._limit(), room)
-        return words, rows, int(rows[-1]) + 1 if len(rows) == room else batch.size
+    def _pack(self, batch: Batch, first: int, room: int) -> tuple[Array, Array, int, int]:
+        return _records.pack(*batch.rows[:3], *batch[1:], first, self._limit(), room)
 
     def learn(self, batch: Batch) -> None:
         if self.summary.waiting:
             self._settle()
         first = 0
         while first < batch.size:
-            words, _, first = self._pack(batch, first, max(MAX_WAITING, first))
+            words, _, first, _ = self._pack(batch, first, min(max(MAX_WAITING, first), 1 << 17))
             if len(words):
                 self._absorb(words)
         self._settle()
@@ -96,6 +95,10 @@ class Deferred(Online):
         shares: Array = self.fitted.answer(rows, 0, rows.size)
         return shares
 
+    def answer_columns(self, columns: Columns) -> Array:
+        shares: Array = self.fitted.answer_columns(columns)
+        return shares
+
     def run(self, batch: Batch) -> Array:
         answers: list[Array] = []
         self.follow(batch, answers)
@@ -104,14 +107,14 @@ class Deferred(Online):
     def follow(self, batch: Batch, answers: list[Array] | None = None) -> None:
         first = 0
         while first < batch.size:
-            words, rows, end = self._pack(batch, first, self.summary.room)
+            words, rows, end, room = self._pack(batch, first, self.summary.room)
             if answers is not None:
                 answers.append(self._answer_stream(batch, first, end, rows))
-            elif self._fitted is not None:
+            elif self._fitted is not None and len(rows):
                 self._notice(batch, rows)
             self.summary.waiting += words.data
-            self.summary.room -= len(rows)
-            if not self.summary.room:
+            self.summary.room = room
+            if room <= 0:
                 self._settle()
             first = end
 

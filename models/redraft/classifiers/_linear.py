@@ -12,10 +12,13 @@ import msgspec
 import numpy as np
 
 from redraft.algebra.batch import Batch
+from redraft.algebra.classifier import _pandas
 from redraft.algebra.monoid import Settings, require
+from redraft.classifiers._columns import BLOCK, Columns
 from redraft.classifiers._online import Online
 from redraft.classifiers._records import index, name_of, pair, slot_of, value_of
 from redraft.compiled import Array, leaf
+from redraft.distributions import _table
 from redraft.features.rows import Rows
 from redraft.pool import MAX_CLASSES
 
@@ -23,7 +26,7 @@ MAX_FEATURES = 16384
 MAX_TEXTS = 256  # of one field, so that ids leave room for the fields that come later
 PARENT, TEXTS = range(2)  # links: a text's field, or 0; and how many texts a field has
 N, MEAN, SQUARES, SCALE = range(4)  # moments over all classes. SCALE is 1 / deviation, or 0 for a constant.
-LARGEST = 1e150  # a greater number counts as this, which keeps squares finite
+LARGEST = 1e100  # a greater number counts as this, which keeps squares finite
 _NONE = np.empty(0, np.int64), np.empty(0, bool)
 
 
@@ -53,6 +56,10 @@ class Linear(Online):
     @abstractmethod
     def _combine(self, theirs: Array) -> None:
         """Merge a table that has this model's features and classes. The moments are merged afterwards."""
+
+    @abstractmethod
+    def _best(self, columns: Columns, features: Array, bias: Array) -> Array:
+        """`Columns.best` over these features, with `bias` added to the model's own."""
 
     def _admit(self, features: Iterable[tuple[int, int]]) -> dict[int, int]:
         """Give numbers to features, each a key and its parent's key, and return the number of every key."""
@@ -115,6 +122,23 @@ class Linear(Online):
     def answer(self, rows: Rows) -> Array:
         return self._run(rows, *_NONE, rows.size)
 
+    def learn_many(self, X: Any, y: Any = None, *, start: int | None = None) -> Self:
+        if not (columns := Columns.of(X)) or y is None or len(y) != len(X):
+            return super().learn_many(X, y, start=start)
+        label = self.labels(y)
+        for first in range(0, len(label), BLOCK):
+            self.take_in(Batch.of(columns.rows(first, first + BLOCK), label[first : first + BLOCK]))
+        return self
+
+    def predict_many(self, X: Any) -> Any:
+        summary = self.summary
+        if not (self.classes and summary.table[0].any() and (columns := Columns.of(X))):
+            return super().predict_many(X)
+        features = np.flatnonzero(summary.moments[:, N] * (summary.links[:, PARENT] == 0))
+        best = self._best(columns, features, np.where(summary.table[0, :, 0], 0, -np.inf))
+        labels = self.named(np.maximum(best, ~best))
+        return pandas.Series(labels, X.index) if (pandas := _pandas(X)) else labels
+
     def merge(self, other: Self) -> None:
         ours, theirs = self.summary, other.summary
         keys = theirs.keys.tolist()
@@ -171,7 +195,17 @@ def _find(
     again = len(start)
     for row in range(first, len(start) - 1):
         learned, lost = len(learn) and learn[row], 0
+        width = start[row] - start[row - 1] if row > first else 0
         for at in range(start[row], start[row + 1]):
+            above = at - width  # in a table, the same field of the row before
+            if (
+                width
+                and cells[above].name == cells[at].name
+                and max(cells[above].text, cells[at].text) < 0
+                and place[above]
+            ):
+                place[at] = place[above]
+                continue
             name = key = name_of(cells[at], hashes)
             field = feature = max(slots[slot_of(slots, keys, name)] - 1, 0)
             if cells[at].text >= 0:
@@ -201,41 +235,20 @@ def number_of(cell: Any) -> float:
 
 @leaf
 def observe(moments: Array, feature: int, x: float) -> None:
-    """Welford's update."""
-    n, step = moments[feature, N] + 1, x - moments[feature, MEAN]
-    mean = moments[feature, MEAN] + step / n
-    squares = moments[feature, SQUARES] + step * (x - mean)
-    moments[feature, N], moments[feature, MEAN], moments[feature, SQUARES] = n, mean, squares
-    moments[feature, SCALE] = _scale(n, squares)
+    _table.observe(moments, feature, np.int64(N), x)
+    _rescale(moments, feature)
 
 
 @leaf
-def _scale(n: float, squares: float) -> float:
-    return float(np.sqrt(n / squares)) if squares > 1e-280 else 0.0
+def _rescale(moments: Array, feature: int) -> None:
+    n, squares = moments[feature, N], moments[feature, SQUARES]
+    moments[feature, SCALE] = np.sqrt(n / squares) if squares > 1e-280 else 0.0
 
 
 @leaf
 def _pool(ours: Array, theirs: Array) -> None:
-    """Chan's merge."""
+    at = np.int64(N)
     for feature in range(len(ours)):
-        if theirs[feature, N]:
-            n, step = ours[feature, N] + theirs[feature, N], theirs[feature, MEAN] - ours[feature, MEAN]
-            share = theirs[feature, N] / n
-            ours[feature, SQUARES] += theirs[feature, SQUARES] + step * (step * ours[feature, N] * share)
-            ours[feature, MEAN] += step * share
-            ours[feature, N], ours[feature, SCALE] = n, _scale(n, ours[feature, SQUARES])
-
-
-@leaf
-def softmax(scores: Array, table: Array, factor: float, shares: Array, row: int) -> None:
-    """Turn scores times `factor` into the probabilities of the classes that have been seen."""
-    best, total = -np.inf, 0.0
-    for label in range(len(scores)):
-        if table[0, label, 0]:
-            best = max(best, scores[label])
-    for label in range(len(scores)):
-        if table[0, label, 0]:
-            shares[row, label] = np.exp((scores[label] - best) * factor) if scores[label] < best else 1.0
-            total += shares[row, label]
-    for label in range(len(scores) if total else 0):
-        shares[row, label] /= total
+        both = _table.combine(_table.moments(ours, feature, at), _table.moments(theirs, feature, at))
+        ours[feature, N], ours[feature, MEAN], ours[feature, SQUARES] = both
+        _rescale(ours, feature)

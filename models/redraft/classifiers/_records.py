@@ -15,6 +15,7 @@ from redraft.pool import MAX_CLASSES
 
 # KEY is a hash of the record's number and cells, CONTENT of its cells alone. COUNT is how often it was seen.
 KEY, CONTENT, COUNT, LABEL, SIZE, HEADER = range(6)
+WIDE = 128  # cells. Limits on records count wider ones as several.
 NO_LIMIT = 2.0**53  # above every key
 
 
@@ -64,14 +65,16 @@ def pack(
     first: int,
     limit: float,
     room: int,
-) -> tuple[Array, Array]:
-    """Pack and list up to `room` rows, from `first` on, that are learned and have keys under `limit`."""
+) -> tuple[Array, Array, int, int]:
+    """Pack and list the rows from `first` on that are learned and have keys under `limit`, while room lasts.
+
+    A row takes one unit of room, and another for each WIDE cells. Also returns the next row and what is left.
+    """
     rows = np.empty(min(room, len(seq) - first), np.int64)
     keys = np.empty((len(rows), 2))
     taken = size = 0
+    end = len(seq)
     for row in range(first, len(seq)):
-        if taken == room:
-            break
         if learn[row]:
             content = np.uint64(0)
             for at in range(start[row], start[row + 1]):
@@ -82,6 +85,10 @@ def pack(
                 rows[taken] = row
                 taken += 1
                 size += HEADER + 2 * (start[row + 1] - start[row])
+                room -= 1 + (start[row + 1] - start[row]) // WIDE
+                if room <= 0:
+                    end = row + 1
+                    break
     words = np.empty(size)
     to = 0
     for i in range(taken):
@@ -92,7 +99,7 @@ def pack(
         for at in range(start[row], start[row + 1]):
             words[to], words[to + 1] = name_of(cells[at], hashes), value_of(cells[at], hashes)
             to += 2
-    return words, rows[:taken]
+    return words, rows[:taken], end, room
 
 
 @kernel
@@ -143,20 +150,31 @@ def _cells(words: Array, first: Array) -> tuple[Array, Array, Array]:
 def index(keys: Array) -> tuple[Array, Array, Array]:
     """Number hashes in the order first seen. Returns their numbers, the distinct ones, and their slots."""
     numbers, distinct = np.empty(len(keys), np.int64), np.empty(len(keys), np.int64)
-    slots = np.zeros(128, np.int64)
-    used = 0
-    for i in range(len(keys)):
-        slot = slot_of(slots, distinct, keys[i])
+    size, done, used = 256, np.int64(0), np.int64(0)
+    while True:
+        slots = np.zeros(size, np.int64)
+        done, used = _number(keys, done, numbers, distinct, used, slots)
+        if done == len(keys):
+            return numbers, distinct[:used].copy(), slots
+        size *= 8
+
+
+@leaf
+def _number(
+    keys: Array, done: int, numbers: Array, distinct: Array, used: int, slots: Array
+) -> tuple[int, int]:
+    """Go on until the slots are a quarter full."""
+    for number in range(used):
+        slots[slot_of(slots, distinct, distinct[number])] = number + 1
+    while done < len(keys) and 4 * used < len(slots):
+        slot = slot_of(slots, distinct, keys[done])
         if not slots[slot]:
-            distinct[used] = keys[i]
+            distinct[used] = keys[done]
             used += 1
             slots[slot] = used
-        numbers[i] = slots[slot] - 1
-        if 4 * used > len(slots):
-            slots = np.zeros(4 * len(slots), np.int64)
-            for number in range(used):
-                slots[slot_of(slots, distinct, distinct[number])] = number + 1
-    return numbers, distinct[:used], slots
+        numbers[done] = slots[slot] - 1
+        done += 1
+    return done, used
 
 
 @leaf

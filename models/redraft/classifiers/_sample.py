@@ -11,11 +11,10 @@ import numpy as np
 from redraft.algebra.monoid import require
 from redraft.classifiers import _records
 from redraft.classifiers._deferred import Deferred, Waiting
-from redraft.classifiers._records import COUNT, HEADER, KEY, LABEL, NO_LIMIT, SIZE, starts
+from redraft.classifiers._records import COUNT, HEADER, KEY, LABEL, NO_LIMIT, SIZE, WIDE, starts
 from redraft.compiled import Array, kernel
 
 Capacity = Annotated[int, msgspec.Meta(ge=1, le=10**7, description="Keep at most this many records.")]
-MEAN_CELLS = 128  # a sample of records wider than this holds fewer of them
 
 
 class Sample(msgspec.Struct):
@@ -34,12 +33,12 @@ class Sample(msgspec.Struct):
 
     def add(self, words: Array, capacity: int, limit: float = NO_LIMIT) -> None:
         """Take in packed records, which are all there were with keys under `limit`."""
-        words = np.concatenate((self.words, words))
+        words = np.concatenate((self.words, words)) if len(self.words) else words
         first = starts(words)
         first = first[np.argsort(words[first + KEY], kind="stable")]
-        budget = max(capacity, 1024) * (HEADER + 2 * MEAN_CELLS)
+        budget = max(capacity, 1024) * (HEADER + 2 * WIDE)
         kept, self.limit = _least(words, first, capacity, budget, min(self.limit, limit))
-        self.words = kept.copy()
+        self.words = kept if len(kept) == len(words) else kept.copy()
 
     def check(self) -> None:
         _records.check(self.words)

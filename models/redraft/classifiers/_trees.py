@@ -9,6 +9,7 @@ from typing import Annotated, NamedTuple
 import msgspec
 import numpy as np
 
+from redraft.classifiers._columns import BLOCK, Columns
 from redraft.classifiers._records import Table, index, spread
 from redraft.compiled import Array, kernel, leaf
 from redraft.features.rows import Rows
@@ -55,11 +56,17 @@ class Forest(NamedTuple):
 
     def answer(self, rows: Rows, first: int, end: int) -> Array:
         """For each row, the sum of the leaves that it reaches."""
-        return _descend(rows.start, rows.cells, rows.hashes, first, end, *self)
+        return _descend_rows(rows.start, rows.cells, rows.hashes, first, end, *self)
+
+    def answer_columns(self, columns: Columns) -> Array:
+        sums = np.empty((columns.values.shape[1], self.nodes.shape[1] - CLASSES))
+        for number, block in enumerate(columns.blocks(self.names)):
+            _descend(block, self.nodes, self.roots, sums[number * BLOCK :])
+        return sums
 
 
 @kernel
-def _descend(
+def _descend_rows(
     start: Array,
     cells: Array,
     hashes: Array,
@@ -70,23 +77,46 @@ def _descend(
     names: Array,
     slots: Array,
 ) -> Array:
-    sums = np.zeros((end - first, nodes.shape[1] - CLASSES))
+    sums = np.empty((end - first, nodes.shape[1] - CLASSES))
     x = np.empty(len(names))
-    for row in range(first, end):
-        spread(cells, start[row], start[row + 1], hashes, slots, names, x)
-        for node in roots:
-            while nodes[node, CHILD]:
-                node += int(nodes[node, CHILD]) + _side(nodes, node, x[int(nodes[node, FIELD])])
-            for label in range(sums.shape[1]):
-                sums[row - first, label] += nodes[node, CLASSES + label]
+    for begin in range(first, end, 256):
+        block = np.empty((len(names), min(256, end - begin)))
+        for i in range(block.shape[1]):
+            spread(cells, start[begin + i], start[begin + i + 1], hashes, slots, names, x)
+            for field in range(len(x)):
+                block[field, i] = x[field]
+        _descend(block, nodes, roots, sums[begin - first :])
     return sums
+
+
+@kernel
+def _descend(block: Array, nodes: Array, roots: Array, sums: Array) -> None:
+    """All records take each step together and without a branch, so that the processor overlaps them."""
+    size = block.shape[1]
+    at, moving = np.empty(size, np.int64), np.empty(size, np.int64)
+    for root in roots:
+        for i in range(size):
+            at[i], moving[i] = root, i
+        count = size if nodes[root, CHILD] else 0
+        while count:
+            left = 0
+            for m in range(count):
+                i = moving[m]
+                node = at[i]
+                at[i] = node + int(nodes[node, CHILD]) + _side(nodes, node, block[int(nodes[node, FIELD]), i])
+                moving[left] = i
+                left += nodes[at[i], CHILD] != 0
+            count = left
+        for i in range(size):
+            for label in range(sums.shape[1]):
+                sums[i, label] = nodes[at[i], CLASSES + label] + (sums[i, label] if root else 0.0)
 
 
 @leaf
 def _side(nodes: Array, node: int, value: float) -> int:
-    if np.isnan(value):
-        return 1 - int(nodes[node, MISSING])
-    return 1 - int((nodes[node, LOW] <= value) & (value <= nodes[node, HIGH]))
+    known = abs(value) < np.inf
+    inside = (nodes[node, LOW] <= value) & (value <= nodes[node, HIGH])
+    return 1 - int((known & inside) | ((not known) & (nodes[node, MISSING] != 0)))
 
 
 class Grower:
@@ -166,7 +196,7 @@ def _grow(
     """Split nodes breadth first. Node `n` holds `records[span[n, 0]:span[n, 1]]` at depth `span[n, 2]`."""
     classes = nodes.shape[1] - CLASSES
     histogram, scratch = np.zeros((len(low), classes + 1)), np.zeros((3, classes + 1))
-    span = np.zeros((len(nodes), 3), np.int64)
+    span, filled = np.zeros((len(nodes), 3), np.int64), np.empty(len(low), np.int64)
     records, leaves = np.empty(len(label), np.int64), np.zeros(len(label), np.int64)
     for record in range(len(label)):
         records[record] = record
@@ -185,7 +215,7 @@ def _grow(
             for cell in range(start[record], start[record + 1]):
                 histogram[place[cell], label[record]] += weight[record]
                 histogram[place[cell], classes] += weight[record]
-        split(nodes, node, size, histogram, scratch, names, first, low, high, least)
+        split(nodes, node, size, histogram, scratch, filled, names, first, low, high, least)
         if not nodes[node, CHILD]:
             continue
         middle, tested = begin, int(nodes[node, FIELD])
@@ -212,6 +242,7 @@ def split(
     child: int,
     histogram: Array,
     scratch: Array,
+    filled: Array,
     names: Array,
     first: Array,
     low: Array,
@@ -234,15 +265,18 @@ def split(
         text = names[f] & 1
         for label in range(classes + 1):
             absent[label], inside[label] = total[label], 0
-        for b in range(first[f], first[f + 1]):
-            if histogram[b, classes]:
-                for label in range(classes + 1):
-                    absent[label] -= histogram[b, label]
-        gaps = int(absent[classes] > tiny and not text)
+        count, present = 0, 0.0
+        for b in range(first[f], first[f + 1]):  # without a branch, as most bins are empty in a small node
+            filled[count] = b
+            count += histogram[b, classes] != 0
+            present += histogram[b, classes]
+        gaps = int(total[classes] - present > tiny and not text)
+        for i in range(count * gaps):
+            for label in range(classes + 1):
+                absent[label] -= histogram[filled[i], label]
         open_threshold = False  # the best threshold so far is yet to meet the next value above it
-        for b in range(first[f], first[f + 1]):
-            if not histogram[b, classes]:
-                continue
+        for i in range(count):
+            b = filled[i]
             if open_threshold:
                 middle = nodes[node, HIGH] / 2 + low[b] / 2
                 if middle < low[b]:
@@ -261,9 +295,8 @@ def split(
                     part = inside[label] + missing * absent[label]
                     left_squares += part * part
                     right_squares += (total[label] - part) * (total[label] - part)
-                purity = left_squares / left + right_squares / right
-                if purity > best + tiny:
-                    best, open_threshold = purity, not text
+                if left_squares * right + right_squares * left > (best + tiny) * left * right:
+                    best, open_threshold = left_squares / left + right_squares / right, not text
                     nodes[node, FIELD], nodes[node, CHILD] = f, child - node
                     nodes[node, LOW], nodes[node, HIGH] = low[b] if text else -np.inf, high[b]
                     nodes[node, MISSING] = missing if gaps or text else int(left > right)

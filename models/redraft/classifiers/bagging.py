@@ -15,6 +15,8 @@ from redraft.algebra import registry
 from redraft.algebra.batch import Batch
 from redraft.algebra.classifier import Classifier, widen
 from redraft.algebra.monoid import Monoid, Settings, require
+from redraft.classifiers._columns import Columns
+from redraft.classifiers._deferred import Deferred
 from redraft.classifiers._online import Online
 from redraft.compiled import Array, kernel
 from redraft.errors import RedraftError
@@ -84,6 +86,12 @@ class Bagging(Online):
     def answer(self, rows: Rows) -> Array:
         return _mean([member.answer(rows) for member in self.summary.members])
 
+    def answer_columns(self, columns: Columns) -> Array:
+        members = self.summary.members
+        if not isinstance(members[0], Deferred):
+            return super().answer_columns(columns)
+        return _mean([member.answer_columns(columns) for member in members])
+
     def merge(self, other: Self) -> None:
         for ours, theirs in zip(self.summary.members, other.summary.members, strict=True):
             ours.merge(theirs)
@@ -103,7 +111,7 @@ def _mean(answers: list[Array]) -> Array:
     width = max(shares.shape[1] for shares in answers)
     total = np.zeros((len(answers[0]), width))
     for shares in answers:
-        total += widen(shares, width)
+        total += shares if shares.shape[1] == width else widen(shares, width)
     mean: Array = total / np.maximum(np.rint(total.sum(axis=1, keepdims=True)), 1)
     return mean
 

@@ -7,11 +7,13 @@ import msgspec
 import numpy as np
 
 from redraft.algebra.monoid import Settings
+from redraft.classifiers._columns import Columns
 from redraft.classifiers._deferred import Refresh
+from redraft.classifiers._online import softmax
 from redraft.classifiers._records import Table
 from redraft.classifiers._sample import Capacity, Sampled
 from redraft.classifiers._trees import CLASSES, BinCount, Depth, Forest, Grower
-from redraft.compiled import Array
+from redraft.compiled import Array, kernel
 from redraft.features.rows import Rows
 
 LEAST_ERROR = 1e-10  # bounds the vote of a tree that makes no mistake
@@ -21,11 +23,18 @@ class Committee(NamedTuple):
     forest: Forest
 
     def answer(self, rows: Rows, first: int, end: int) -> Array:
-        """The votes estimate the logs of the probabilities, up to a constant."""
-        votes = self.forest.answer(rows, first, end).T.copy()
-        odds = np.exp(votes - votes.max(axis=0, initial=0))
-        shares: Array = np.ascontiguousarray((odds / sum(odds)).T)
-        return shares
+        return _shares(self.forest.answer(rows, first, end))
+
+    def answer_columns(self, columns: Columns) -> Array:
+        return _shares(self.forest.answer_columns(columns))
+
+
+@kernel
+def _shares(votes: Array) -> Array:
+    """The votes estimate the logs of the probabilities, up to a constant."""
+    for row in range(len(votes)):
+        softmax(votes[row], 1.0)
+    return votes
 
 
 class Boosting(Sampled):

@@ -33,7 +33,7 @@ class DecisionStump(Deferred):
 
     class Options(Settings):
         bins: BinCount = 256
-        refresh: Refresh = 0.125
+        refresh: Refresh = 0.25
 
     class Summary(Waiting):
         totals: Array = msgspec.field(default_factory=lambda: np.empty(0))  # records of each class
@@ -84,7 +84,7 @@ class DecisionStump(Deferred):
         bins = Bins(names, first, entries[edges, LOW], np.maximum.reduceat(entries[:, HIGH], edges))
         tree = np.zeros((3, CLASSES + len(totals)))
         tree[0, CLASSES:] = totals
-        split(tree, 0, 1, histogram, np.zeros((3, len(totals) + 1)), *bins, 1.0)
+        split(tree, 0, 1, histogram, np.zeros((3, len(totals) + 1)), np.empty_like(edges), *bins, 1.0)
         return Forest.of_shares(tree, names)
 
     def renumber(self, numbers: Array) -> None:
@@ -101,7 +101,8 @@ class DecisionStump(Deferred):
         super().check()
         totals, entries = self.summary.totals, self.summary.entries
         require(entries.shape[1] == COLUMNS and np.isfinite(entries).all(), "its bins have the wrong shape")
-        require((np.diff(entries[:, NAME]) >= 0).all(), "its bins are out of order")
+        names = np.concatenate(([0], entries[:, NAME], [_records.NO_LIMIT]))
+        require((np.diff(names) >= 0).all(), "its bins are out of order")
         require(np.isfinite(totals).all() and (totals >= 0).all(), "its totals are out of range")
         require((entries[:, LABEL] < len(totals)).all(), "a bin has an unknown class")
         _records.check_counts(entries[:, LABEL], entries[:, COUNT])

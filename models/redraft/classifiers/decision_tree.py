@@ -35,7 +35,7 @@ class DecisionTree(Sampled):
         ] = 1.5
         bins: BinCount = 128
         capacity: Capacity = 8192
-        refresh: Refresh = 0.125
+        refresh: Refresh = 0.25
 
     class Summary(Sampled.Summary):
         distinct: Sample | None = msgspec.field(default_factory=Sample)  # keyed by content; None once full

@@ -6,6 +6,7 @@ A missing value adds nothing to any distance.
 
 import numpy as np
 
+from redraft.classifiers._columns import Columns
 from redraft.classifiers._linear import (
     LARGEST,
     MEAN,
@@ -16,8 +17,8 @@ from redraft.classifiers._linear import (
     N,
     number_of,
     observe,
-    softmax,
 )
+from redraft.classifiers._online import softmax
 from redraft.compiled import Array, kernel
 from redraft.features.rows import Rows
 
@@ -40,6 +41,16 @@ class NearestCentroid(Linear):
         summary = self.summary
         state = summary.links, summary.moments, summary.table
         _steps(rows.start, rows.cells, place, label, learn, *state, self.options.scale, shares)
+
+    def _best(self, columns: Columns, features: Array, bias: Array) -> Array:
+        moments, table = self.summary.moments[features], self.summary.table[features]
+        mean, scale = (
+            moments[:, [MEAN]],
+            moments[:, [SCALE]] if self.options.scale else np.ones((len(table), 1)),
+        )
+        centres = np.where(table[..., COUNT], (table[..., CENTRE] - mean) * scale, 0)
+        scales = np.hstack((mean, scale, mean * np.nan))
+        return columns.best(self.summary.keys[features], scales, LARGEST, centres, bias, near=True)
 
     def _combine(self, theirs: Array) -> None:
         ours, parent = self.summary.table, self.summary.links[:, PARENT]
@@ -64,9 +75,8 @@ def _steps(
     scale: bool,
     shares: Array,
 ) -> None:
-    scores = np.empty(table.shape[1])
     for row in range(len(start) - 1):
-        for c in range(len(scores) if len(shares) else 0):
+        for c in range(table.shape[1] if len(shares) else 0):
             distance = 0.0
             for at in range(start[row], start[row + 1]):
                 feature = place[at]
@@ -79,9 +89,9 @@ def _steps(
                     centre = table[feature, c, CENTRE] if table[feature, c, COUNT] else moments[feature, MEAN]
                     step = (number_of(cells[at]) - centre) * (moments[feature, SCALE] if scale else 1.0)
                     distance += min(step * step, LARGEST * LARGEST)
-            scores[c] = -distance
+            shares[row, c] = -distance if table[0, c, COUNT] else -np.inf
         if len(shares):
-            softmax(scores, table, 0.5, shares, row)
+            softmax(shares[row], 0.5)
         if not (len(learn) and learn[row]):
             continue
         c = label[row]

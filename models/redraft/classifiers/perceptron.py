@@ -9,7 +9,9 @@ from typing import Annotated
 import msgspec
 import numpy as np
 
+from redraft.classifiers._columns import Columns
 from redraft.classifiers._linear import (
+    LARGEST,
     MEAN,
     PARENT,
     SCALE,
@@ -18,8 +20,8 @@ from redraft.classifiers._linear import (
     N,
     number_of,
     observe,
-    softmax,
 )
+from redraft.classifiers._online import softmax
 from redraft.compiled import Array, kernel
 from redraft.features.rows import Rows
 
@@ -50,6 +52,17 @@ class Perceptron(Linear):
         state = summary.links, summary.moments, summary.table
         _steps(rows.start, rows.cells, place, label, learn, *state, options.scale, options.average, shares)
 
+    def _best(self, columns: Columns, features: Array, bias: Array) -> Array:
+        summary, options, table = self.summary, self.options, self.summary.table
+        weights = table[..., WEIGHT] - options.average * table[..., LAG] / table[0, :, COUNT].sum()
+        scales = np.tile([0.0, 1.0, 0.0], (len(features), 1))
+        if options.scale:
+            scales[:, :2] = summary.moments[features][:, [MEAN, SCALE]]
+        far = FAR if options.scale else LARGEST
+        return columns.best(
+            summary.keys[features], scales, far, weights[features], bias + weights[0], near=False
+        )
+
     def _combine(self, theirs: Array) -> None:
         ours = self.summary.table
         ours[..., [COUNT, LAG]] += theirs[..., [COUNT, LAG]]
@@ -74,7 +87,7 @@ def _steps(
     classes, widest = table.shape[1], 0
     for row in range(len(start) - 1):
         widest = max(widest, start[row + 1] - start[row])
-    z, scores, means = np.empty(widest), np.empty(classes), np.empty(classes)
+    z, scores = np.empty(widest), np.empty(classes)
     for row in range(len(start) - 1):
         first, size = start[row], start[row + 1] - start[row]
         length = 1.0
@@ -98,9 +111,11 @@ def _steps(
             for i in range(size):
                 score += z[i] * table[place[first + i], c, WEIGHT]
                 lag += z[i] * table[place[first + i], c, LAG]
-            scores[c], means[c] = score, score - lag / steps if average else score
+            scores[c] = score
+            if len(shares):
+                shares[row, c] = score - average * lag / steps if table[0, c, COUNT] else -np.inf
         if len(shares):
-            softmax(means, table, 1 / np.sqrt(length), shares, row)
+            softmax(shares[row], 1 / np.sqrt(length))
         if not (len(learn) and learn[row]):
             continue
 

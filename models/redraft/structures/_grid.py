@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from redraft.classifiers._columns import Columns, numeric_names
 from redraft.compiled import Array, kernel, leaf
 from redraft.features.rows import Rows, mix
 
@@ -63,6 +64,20 @@ class Grid:
             )
             self._centres = self.points[chosen]
         return self._centres
+
+    def answer(self, rows: Rows) -> Array:
+        nearest = np.empty(rows.size, np.int64)
+        self.centres()
+        self.walk(rows, np.zeros(len(nearest), bool), 0, nearest)
+        return nearest
+
+    def answer_columns(self, columns: Columns) -> Array:
+        names, first, weights, _ = self.space
+        scales, bias = np.stack((0 * first, weights, first * weights), axis=1), np.zeros(len(self.centres()))
+        best = columns.best(
+            numeric_names(names[: len(first)]), scales, LARGEST, self._placed.T, bias, near=True
+        )
+        return best.clip(-1)
 
     def walk(self, rows: Rows, learn: Array, row: int, nearest: Array) -> tuple[int, bool]:
         """Go on from `row` until the centres move, the grid fills or a record to learn has a new field.

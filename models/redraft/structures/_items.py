@@ -1,14 +1,15 @@
-"""Items with sizes, kept largest first: the summary behind bin packing and scheduling."""
+"""Items with sizes: the summary behind bin packing and scheduling. They are sorted when a plan needs them."""
 
 from typing import Annotated, Any, NamedTuple, Self
 
 import msgspec
 import numpy as np
 
-from redraft.algebra.batch import BARE, Batch
+from redraft.algebra.batch import Batch
 from redraft.algebra.monoid import Monoid, Settings, require
 from redraft.compiled import Array
-from redraft.features.rows import NUMBER
+from redraft.errors import RedraftError, suggestion
+from redraft.features.rows import NUMBER, Rows
 
 
 class Item(NamedTuple):
@@ -17,41 +18,49 @@ class Item(NamedTuple):
 
 
 class ItemOptions(Settings):
-    field: Annotated[str, msgspec.Meta(description="The field that holds an item's size.")] = BARE
+    field: Annotated[
+        str | None, msgspec.Meta(description="Holds an item's size. Unset: its first number.")
+    ] = None
 
 
 class Items(Monoid):
     class Summary(msgspec.Struct):
-        sizes: Array = msgspec.field(default_factory=lambda: np.empty(0))
-        records: Array = msgspec.field(default_factory=lambda: np.empty(0, np.int64))
-        seen: int = 0  # records, with a usable size or without
+        sizes: bytearray = msgspec.field(default_factory=bytearray)  # a float for each record; -1 if unusable
+
+    def _read(self, rows: Rows) -> Array:
+        rows = rows.keep(rows.cells["text"] == NUMBER)
+        if self.options.field is None:
+            first = np.append(rows.cells["number"], 0)[rows.start[:-1]]
+            sizes = np.where(np.diff(rows.start), first, -1)
+        else:
+            sizes = rows.numbers(self.options.field)
+        return np.where(sizes >= 0, sizes, -1)
+
+    def admit(self, rows: Rows) -> None:
+        for row in np.flatnonzero(self._read(rows) < 0)[:1]:
+            field, record = self.options.field, rows.record(row)
+            place = "as its first number" if field is None else f'in "{field}"'
+            hint = suggestion(field, record) if field and field not in record else ""
+            raise RedraftError(
+                f"An item needs a size of 0 or more {place}, but one is {record!r:.200}.{hint}"
+            )
 
     def learn(self, batch: Batch) -> None:
-        rows = batch.rows
-        sizes = rows.keep(rows.cells["text"] == NUMBER).numbers(self.options.field)
-        usable = np.flatnonzero(sizes >= 0)
-        self._add(sizes[usable], usable, batch.size)
+        self.summary.sizes += self._read(batch.rows).data
 
     def merge(self, other: Self) -> None:
-        self._add(other.summary.sizes, other.summary.records, other.summary.seen)
+        self.summary.sizes += other.summary.sizes
 
-    def _add(self, sizes: Array, records: Array, seen: int) -> None:
-        summary = self.summary
-        sizes = np.concatenate((summary.sizes, sizes))
-        order = np.argsort(-sizes, kind="stable")  # a merge sort, which is linear on sorted runs
-        records = np.concatenate((summary.records, records + summary.seen))
-        self.summary = self.Summary(sizes[order], records[order], summary.seen + seen)
-
-    def items(self, most: int | None = None) -> list[Item]:
+    def items(self, above: float = -1, up_to: float = np.inf) -> list[Item]:
         """Largest first, and in order of arrival among equals."""
-        return list(map(Item, self.summary.records[:most].tolist(), self.summary.sizes[:most].tolist()))
+        sizes = np.frombuffer(self.summary.sizes)
+        records = np.flatnonzero((above < sizes) & (sizes <= up_to))
+        records = records[np.argsort(-sizes[records], kind="stable")]
+        return list(map(Item, records.tolist(), sizes[records].tolist()))
 
     def check(self) -> None:
-        sizes, records = self.summary.sizes, self.summary.records
-        require(len(sizes) == len(records) <= self.summary.seen, "its items do not match its records")
-        require(
-            np.isfinite(sizes).all() and (np.diff(sizes, append=0) <= 0).all(), "its sizes are out of order"
-        )
+        sizes = np.frombuffer(self.summary.sizes)
+        require(((sizes == -1) | (sizes >= 0) & (sizes < np.inf)).all(), "a size is out of range")
 
     def describe(self) -> dict[str, Any]:
-        return {"items": len(self.summary.sizes), "skipped": self.summary.seen - len(self.summary.sizes)}
+        return {"items": int((np.frombuffer(self.summary.sizes) >= 0).sum())}

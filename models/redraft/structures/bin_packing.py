@@ -26,10 +26,10 @@ class BinPacking(Items):
 
     def bins(self) -> list[list[Item]]:
         """The items in each bin. Those that are `oversized` are in none."""
-        capacity, items = self.options.capacity, self.items()
+        capacity, items = self.options.capacity, self.items(up_to=self.options.capacity)
         bins: list[list[Item]] = []
         gaps: list[tuple[float, int]] = []  # the room left in each open bin, and its number, the least first
-        for item in items[len(self.oversized()) :]:
+        for item in items:
             tightest = bisect_left(gaps, (item.size, 0))
             if tightest < len(gaps):
                 room, number = gaps.pop(tightest)
@@ -43,7 +43,7 @@ class BinPacking(Items):
 
     def oversized(self) -> list[Item]:
         """The items that are larger than a bin."""
-        return self.items(int((self.summary.sizes > self.options.capacity).sum()))
+        return self.items(above=self.options.capacity)
 
     def describe(self) -> dict[str, Any]:
         return super().describe() | {"bins": len(self.bins()), "oversized": len(self.oversized())}

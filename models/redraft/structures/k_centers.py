@@ -9,10 +9,11 @@ from typing import Annotated, Any, Self
 import msgspec
 import numpy as np
 
-from redraft.algebra.batch import Batch, as_record, as_rows
+from redraft.algebra.batch import Batch, as_rows
 from redraft.algebra.monoid import Monoid, Settings, require
+from redraft.classifiers._columns import Columns
+from redraft.classifiers._online import LEARN, one_row
 from redraft.compiled import Array
-from redraft.features.records import from_records
 from redraft.features.rows import Rows, hash_texts
 from redraft.structures._grid import COARSEST, FINEST, MAX_FIELDS, Grid, Space, thin
 
@@ -126,18 +127,16 @@ class KCenters(Monoid):
 
     def predict_many(self, X: Any) -> Array:
         """For each record, the place of the nearest among `centres`, or -1."""
-        rows = as_rows(X)
-        nearest = np.empty(rows.size, np.int64)
-        self.grid.centres()
-        self.grid.walk(rows, np.zeros(rows.size, bool), 0, nearest)
-        return nearest
+        if (columns := Columns.of(X)) and len(self.summary.points):
+            return self.grid.answer_columns(columns)
+        return self.grid.answer(as_rows(X))
 
     def predict_one(self, x: Any) -> int | None:
-        number = int(self.predict_many(from_records([as_record(x)]))[0])
+        number = int(self.grid.answer(one_row(x))[0])
         return number if number >= 0 else None
 
     def learn_one(self, x: Any, y: Any = None) -> None:
-        self._walk(from_records([as_record(x)]), np.ones(1, bool), False)
+        self._walk(one_row(x), LEARN, False)
         self.records += 1
 
     def check(self) -> None:
