@@ -177,3 +177,18 @@ def test_the_report_stands_alone_and_users_text_stays_text(backtest, shown, tabl
     screen = shown(*arguments)
     assert "<script>[bold]" in screen
     assert "\x1b" not in screen
+
+
+def test_the_input_section_names_columns_and_labels(backtest, send, table, payments, tmp_path):
+    config = tmp_path / "redraft.yaml"
+    config.write_text(
+        "input: {instances: {features: ., label: outcome, fixed_tenant: a, ignore: [case]},"
+        " labels: {fraud: true, fine: false}, unlabelled: [open]}"
+    )
+    rows = [row | {"label": ""} if number % 9 == 0 else row for number, row in enumerate(payments[:300])]
+    expected = backtest(table(rows), "--rule", RULE, "--tenant", "a")
+    for row in rows:
+        row["outcome"] = row["case"] = {"true": "fraud", "false": "fine", "": "open"}[row.pop("label")]
+    assert backtest(table(rows), "--rule", RULE, "--config", config) == expected
+    with pytest.raises(RedraftError, match="another layout"):
+        send(table(rows), "--config", config)

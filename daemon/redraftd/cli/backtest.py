@@ -107,7 +107,7 @@ def backtest(
         stack.enter_context(compile_notice())
         settings = amended(load(config), model.keys(), split(model.challenger))
         source = reading.open(file)
-        reader = RecordReader(source, columns, label_time=late.label_time)
+        reader = RecordReader(source, columns, settings.input, label_time=late.label_time)
         if reader.label is None and predictions is None:
             source.require("label", "--label")
         labels = settings.labels

@@ -34,9 +34,10 @@ def send(
     from redraftd.engine.messages import Outgoing
     from redraftd.files.instances import check, encode, keys
     from redraftd.files.records import RecordReader
-    from redraftd.kafka.publish import publish
+    from redraftd.kafka.publish import check_layout, publish
 
     settings = load(config)
+    check_layout(settings)
     sent = 0
 
     def messages() -> Iterator[Outgoing]:
@@ -49,7 +50,10 @@ def send(
     with compile_notice():
         source = reading.open(file)
         reader = RecordReader(
-            source, columns, tuple(source.require(name, "--exclude") for name in split(exclude))
+            source,
+            columns,
+            settings.input,
+            tuple(source.require(name, "--exclude") for name in split(exclude)),
         )
         if not (reader.tenant or reader.tenant_column):
             raise RedraftError("Name the tenant with --tenant NAME, or its column with --tenant-column.")

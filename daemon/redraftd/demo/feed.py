@@ -12,6 +12,7 @@ import msgspec
 from redraftd.config import Config
 from redraftd.demo.payments import SHOPS, Payments
 from redraftd.kafka import clients
+from redraftd.kafka.publish import check_layout
 from redraftd.kafka.topics import ensure_topics
 
 STEP_SECONDS = 0.1
@@ -19,6 +20,7 @@ STEP_SECONDS = 0.1
 
 def feed(config: Config, rate: float, late: float, delay: float, records: float, seconds: float) -> int:
     """Send `rate` payments a second until either limit. A share `late` of labels is up to `delay` late."""
+    check_layout(config)
     names = ensure_topics(config, ("instances", "labels")).names
     run = f"{time.time_ns() // 10**6:x}-"  # so that a restart repeats no id
     streams = cycle(

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from redraft.compiled import Array
 from redraft.features.rows import BOOLEAN, Rows
 from redraftd.files.cells import where
 from redraftd.files.records import RecordReader, Records
@@ -39,7 +40,7 @@ def keys(records: Records) -> list[bytes | None]:
 def encode(records: Records) -> list[bytes | None]:
     members = {
         "id": None if records.ids is None else _json(records.ids.to_pylist()),
-        "time": None if records.times is None else pa.array(records.times, mask=records.times == NO_TIME),
+        "time": None if records.times is None else _moments(records.times),
         "label": _json(records.labels),
         "acted": pa.array(records.acted, mask=~records.acted),
     }
@@ -52,6 +53,12 @@ def encode(records: Records) -> list[bytes | None]:
     messages = _join('{"tenant":', tenants, *optional, ',"features":{', _features(records.rows), "}}")
     encoded: list[bytes | None] = messages.cast(pa.binary()).to_pylist()
     return encoded
+
+
+def _moments(times: Array) -> pa.Array:
+    """As ISO 8601, since the unit of a number would be judged by its size."""
+    texts = pa.array(times, pa.timestamp("ms"), mask=times == NO_TIME).cast(pa.string())
+    return _join('"', pc.replace_substring(texts, " ", "T"), 'Z"')
 
 
 def _features(rows: Rows) -> pa.Array:

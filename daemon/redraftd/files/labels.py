@@ -1,6 +1,7 @@
 """A column of labels, however it is spelt."""
 
 import re
+from collections.abc import Mapping
 
 import numpy as np
 import pyarrow.compute as pc
@@ -19,18 +20,28 @@ _UNKNOWN = re.compile(cells.NO_VALUE)
 
 
 class LabelColumn:
-    """Reads yes/no and the like as Booleans, and anything else as the names of classes."""
+    """Reads `meanings` first, then yes/no and the like as Booleans, and the rest as names of classes."""
 
-    def __init__(self, source: Source, column: str = "label", positive: str | None = None) -> None:
+    def __init__(
+        self,
+        source: Source,
+        column: str = "label",
+        positive: str | None = None,
+        meanings: Mapping[str, Label] = {},
+    ) -> None:
         self.path = source.path
         self.column = source.require(column, "--label")
         self.positive = positive
+        self._meanings = {_plain(text): label for text, label in meanings.items()}
         self.given: set[Label] = set()  # of true and false, so far
         counted = pc.value_counts(source.head().texts(self.column).drop_null()).to_pylist()
         known = {item["values"]: item["counts"] for item in counted if not _UNKNOWN.match(item["values"])}
         self.seen: list[str] = sorted(known, key=lambda value: -known[value])  # at the top of the file
         spellings = {_plain(value) for value in known}
-        words = sum(count for value, count in known.items() if _plain(value) in _WORDS)
+        usual = _WORDS.keys() | {
+            text for text, label in self._meanings.items() if label in (True, False, None)
+        }
+        words = sum(count for value, count in known.items() if _plain(value) in usual)
         mostly_words = words >= 0.9 * sum(known.values()) or sum(known.values()) - words == 1 < words
         self.binary = positive is not None or (mostly_words and not {"-1", "0"} <= spellings)
 
@@ -56,6 +67,8 @@ class LabelColumn:
         plain = _plain(text)
         if self.positive is not None and plain == _plain(self.positive):
             return True
+        if plain in self._meanings and (self.positive is None or self._meanings[plain] is None):
+            return self._meanings[plain]
         if _UNKNOWN.match(text) and (self.binary or plain != "none"):
             return None
         if self.positive is not None:

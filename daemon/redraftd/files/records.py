@@ -10,6 +10,8 @@ import pyarrow.compute as pc
 from redraft.compiled import Array
 from redraft.errors import RedraftError
 from redraft.features.rows import Rows
+from redraft.features.selection import Selection
+from redraftd.config.input import Input
 from redraftd.files import cells
 from redraftd.files.labels import Label, LabelColumn
 from redraftd.files.reading import Columns
@@ -35,33 +37,49 @@ class Records:
 
 
 class RecordReader:
+    """What `columns` leaves open is taken from `settings`, the daemon's `input` section."""
+
     def __init__(
-        self, source: Source, columns: Columns, without: tuple[str, ...] = (), label_time: str | None = None
+        self,
+        source: Source,
+        columns: Columns,
+        settings: Input,
+        without: tuple[str, ...] = (),
+        label_time: str | None = None,
     ) -> None:
         if columns.tenant is not None and columns.tenant_column:
             raise RedraftError("Give --tenant or --tenant-column, not both.")
-        self.source, self.tenant = source, columns.tenant
+        layout = settings.instances
 
-        def column(name: str | None, option: str, key: str = "") -> str | None:
-            if name is None:  # a dump of the instances topic names its own parts
-                return key if source.enveloped and key in source.columns else None
-            return source.require(name, option)
+        def column(name: str | None, option: str, role: str) -> str | None:
+            if name is not None:
+                return source.require(name, option)
+            # Unasked, a column called "id" or "time" is a field, unless the file is a dump of the topic.
+            named = getattr(layout, role) or source.enveloped or role == "label"
+            paths = layout.paths(role) if named else []
+            return next(filter(None, (source.find(".".join(path)) for path in paths)), None)
 
         def times(name: str | None, option: str) -> TimeColumn | None:
             return None if name is None else TimeColumn(source, name, option, columns.time_format)
 
+        self.source, self.tenant = source, columns.tenant or layout.fixed_tenant
         self.tenant_column = (
-            None if self.tenant else column(columns.tenant_column, "--tenant-column", "tenant")
+            None if columns.tenant else column(columns.tenant_column, "--tenant-column", "tenant")
         )
         self.id = column(columns.id, "--id", "id")
         self.action = column(columns.action, "--action", "acted")
         self.time = times(column(columns.time, "--time", "time"), "--time")
         self.label_time = times(label_time, "--label-time")
-        wanted = columns.label or columns.positive or source.find("label")
-        self.label = LabelColumn(source, columns.label or "label", columns.positive) if wanted else None
+        self.label = None
+        if (label := column(columns.label, "--label", "label")) or columns.positive:
+            meanings: dict[str, Label] = {**settings.labels, **dict.fromkeys(map(str, settings.unlabelled))}
+            self.label = LabelColumn(source, label or "label", columns.positive, meanings)
         read = (part.column for part in (self.label, self.time, self.label_time) if part)
         self.roles = {name for name in (self.tenant_column, self.id, self.action, *read) if name}
         self.without = self.roles | set(without)
+        self._acted_when = pa.array([str(value).lower() for value in layout.acted_when], pa.string())
+        withheld = (path[len(layout.holder) :] for path in settings.withheld())
+        self._selection = Selection(list(map(".".join, layout.listed)), list(map(".".join, withheld)))
 
     def read(self, skip: Skip | None = None) -> Iterator[Records]:
         for batch in self.source.batches(skip):
@@ -73,7 +91,7 @@ class RecordReader:
                 times=self.time.read(batch) if self.time else None,
                 label_times=self.label_time.read(batch) if self.label_time else None,
                 acted=self._acted(batch, self.action) if self.action else np.zeros(batch.size, bool),
-                rows=batch.rows(self.without),
+                rows=self._selection.of(batch.rows(self.without)),
                 faults={},
             )
             _find_faults(records)
@@ -88,6 +106,8 @@ class RecordReader:
 
     def _acted(self, batch: Batch, column: str) -> Array:
         texts = cells.trimmed(batch.texts(column), cells.NO_VALUE)
+        if len(self._acted_when):
+            return np.array(pc.is_in(pc.utf8_lower(texts), self._acted_when))
         acted = pc.match_substring_regex(texts, _ACTED)
         if (row := pc.index(pc.or_(acted, pc.match_substring_regex(texts, _NOT_ACTED)), False).as_py()) >= 0:
             problem = (

@@ -8,6 +8,7 @@ from aiokafka.errors import KafkaError
 
 from redraft.errors import RedraftError
 from redraftd.config import Config
+from redraftd.config.input import Input
 from redraftd.engine.messages import Outgoing
 from redraftd.kafka.outputs import by_key
 from redraftd.kafka.packing import build
@@ -15,6 +16,15 @@ from redraftd.kafka.security import async_connection
 from redraftd.kafka.topics import ensure_topics
 
 PATIENCE_SECONDS = 60
+
+
+def check_layout(config: Config) -> None:
+    """Refuse to write Redraft's own JSON where the daemon expects another layout."""
+    if config.input.instances != Input().instances:
+        raise RedraftError(
+            "This command writes Redraft's own JSON, but input.instances has the daemon read another layout. "
+            "Use a configuration without it, under another name."
+        )
 
 
 def publish(config: Config, batches: Iterable[Outgoing]) -> str:
