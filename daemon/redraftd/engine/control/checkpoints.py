@@ -58,7 +58,7 @@ def sparest(checkpoints: list[Checkpoint], now: int, every: int, keep: int) -> i
         checkpoint, age = checkpoints[place], max(now - times[place], 0)
         undoes = checkpoint.before is not None and age < UNDO
         if place == 0:
-            return undoes, 1e12 * (age < keep)
+            return undoes, 1e12 * (age < keep or len(times) > 2)
         if place == len(times) - 1:
             return undoes, 1e9
         first_of_revision = revisions[place] != revisions[place + 1]

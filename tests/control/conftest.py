@@ -1,0 +1,3 @@
+from tests.engine.conftest import cluster
+
+__all__ = ["cluster"]

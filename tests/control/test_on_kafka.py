@@ -1,0 +1,167 @@
+"""The commands as an operator runs them, against workers on a real broker."""
+
+import json
+import re
+
+import cramjam
+import pytest
+from cyclopts import App
+from kafka.record import MemoryRecords
+
+from redraft.errors import RedraftError
+from tests.support.cluster import Cluster, late, record
+from tests.support.steering import REVWINN, command, exported, laid_bare, stream
+from tests.support.waiting import until
+
+TOPICS = {"tasks": 2}
+
+
+@pytest.fixture
+def run(capsys):
+    app = App()
+    for name in "tenant", "explain", "tail", "replay":
+        app.command(f"redraftd.cli.{name}:{name}", name=name)
+
+    def run(d, *words):
+        capsys.readouterr()
+        app([*map(str, words), "--config", str(d.path)], result_action="return_value", exit_on_error=False)
+        out = capsys.readouterr().out
+        return json.loads(out) if "--json" in words else out
+
+    return run
+
+
+def state(worker, tenant):
+    """Its export, or None if there is no such tenant."""
+
+    def answer():
+        status, text = worker.request(f"/v1/tenants/{tenant}/export")
+        return status in (200, 404) and [json.loads(text).get("content")]
+
+    return until(answer)[0]
+
+
+def stored(d, broker):
+    """Every value in the state topic's segments, committed or not, with nothing left compressed."""
+    segments, found = MemoryRecords(d.stored_bytes(broker, "state")), []
+    chunks = [one for batch in segments if not batch.is_control_batch for one in batch if one.value]
+    for chunk in chunks:
+        data = chunk.value[1:]
+        if chunk.key != b"head":
+            assert chunk.value[0] & 1, "a block in several chunks would have to be joined"
+            data = bytes(cramjam.zstd.decompress(data)) if chunk.value[0] & 2 else data
+        found.append(laid_bare(data) if data[:1] == b"\x01" else data)
+    return b" ".join(found)
+
+
+def test_each_command_survives_a_crash_and_a_rebalance(deploy, broker):
+    """Each command has a tenant of its own. The same events, on tasks that never stop, say what to expect."""
+    d, twin = deploy(model=REVWINN, topics=TOPICS), Cluster(2, model=REVWINN)
+    first = d.start()
+    twin.send("instances", *stream(1, 30, tenant="source"))
+    scripts = {
+        "ruled": [("set-rule", {"rule": "e"})],
+        "frozen": [("freeze", {})],
+        "thawed": [("freeze", {}), ("unfreeze", {})],
+        "reset": [("reset", {})],
+        "rolled": [("reset", {}), ("rollback", {"checkpoint": 1})],
+        "imported": [("import", {"file": exported(twin, "source"), "replace": True})],
+        "secret-name": [("set-rule", {"rule": "secret_rule > 1"}), ("delete", {})],
+    }
+    kept = list(scripts)[:-1]
+    orders = [command(name, tenant, **more) for tenant, script in scripts.items() for name, more in script]
+    waiting = record("secret-id", None, "secret-name", {"secret-field": "secret-value"})
+    twin.out.clear()
+
+    def both(role, values, sink):
+        twin.send(role, *values)
+        d.send(values, role, **({"key": b"any", "partition": 1} if role == "control" else {}))
+        return lambda: d.read(sink, len(twin.out[sink]))
+
+    def feed(seed, tenants, *more):
+        records = [one for tenant in tenants for one in stream(seed, 30, "cd", tenant)]
+        both("instances", [*records, *more], "predictions")()
+
+    feed(2, scripts, waiting)
+    assert all(word in stored(d, broker) for word in (b"secret-name", b"secret-value", b"secret-id"))
+    both("control", orders, "rules")()
+    first.kill()
+    unread = both("control", orders[:-2], "rules")  # these wait in Kafka for the next worker
+    second = d.start()
+    outcomes = unread()
+    feed(3, kept)
+    third = d.start().ready()
+    until(lambda: third.logs("restored"))
+    feed(4, kept)
+    for worker in second, third:
+        assert [state(worker, name) for name in kept] == [exported(twin, name)["content"] for name in kept]
+        assert state(worker, "secret-name") is None
+
+    def told(messages, *fields):
+        return sorted(tuple(one[field] for field in ("tenant", "seq", *fields)) for one in messages)
+
+    assert told(d.read("rules"), "command", "status") == told(twin.out["rules"], "command", "status")
+    assert len(outcomes) == 2 * len(orders) - 2
+    assert told(d.read("predictions"), "prediction") == told(twin.out["predictions"], "prediction")
+    assert [one.value for one in d.records("mistakes") if one.key == b"secret-name"][-1] is None
+    assert "secret" not in second.request("/metrics")[1] + third.request("/metrics")[1]
+
+    until(lambda: d.compact(broker, "state", b"never written") or b"secret" not in stored(d, broker), 60)
+    assert all(name.encode() in stored(d, broker) for name in kept)
+
+
+def test_an_operators_day(deploy, run, tmp_path):
+    d = deploy(model={"kind": "revwinn", "rule": "a or x > 5"}, topics=TOPICS)
+    name, why = "a/\x1b[2Jb", ("--why", "a test", "--who", "ada")
+    d.send([record("one", None, name, {"a": False, "x": 9}), record("text", True, name, {"x": "much"})])
+    d.send([*stream(1, 20, tenant="other"), record("worse", "maybe", name)])
+    with pytest.raises(RedraftError, match="No worker answered"):
+        run(d, "tenant", "set-rule", "early", "b", "--create", *why, "--wait", 0.1)
+    worker = d.start()
+    url = "--url", worker.url
+    d.read("dead-letters", 2)
+
+    said = run(d, "tenant", "set-rule", name, "a or x == 'much'", *why)
+    assert 'Revision 0 is in force: a or x == "much"' in said
+    assert "\x1b" not in said
+    with pytest.raises(RedraftError, match="no such tenant"):
+        run(d, "tenant", "freeze", "nobody", *why)
+
+    assert run(d, "replay", *why, "--dry-run", "--json")["found"] == 2
+    assert run(d, "replay", *why, "--cause", "type") == (
+        "Replayed 1 dead letter. Any that is refused again becomes a new dead letter.\n"
+    )
+    assert run(d, "replay", *why, "--json") == {"found": 1, "replayed": 1, "repeated": 1, "unusable": 0}
+    assert [said["id"] for said in d.read("predictions", 22) if said["tenant"] == name] == ["one", "text"]
+    assert len(d.records("instances")) == 23
+    d.read("dead-letters", 3)
+    letters = list(map(json.loads, run(d, "tail", "dead-letters", "--no-follow").splitlines()))
+    assert [(one["cause"], one["key"]) for one in letters] == [
+        (cause, name) for cause in ("type", "label", "label")
+    ]
+
+    d.send([late("one", False, name)], "labels")
+    d.read("outcomes", 1)
+    found = run(d, "explain", name, "one", "--json")
+    assert (found["rule"], found["record"]["features"]) == ("a or x > 5", {"a": False, "x": 9})
+    assert [(term["term"], term["fired"]) for term in found["terms"]] == [("a", False), ("x > 5", True)]
+    assert [outcome["mistake"] for outcome in found["outcomes"]] == [True]
+    assert re.search(
+        r'set-rule by ada: a test.*Fired: +x == "much"', run(d, "explain", name, "text"), re.DOTALL
+    )
+
+    run(d, "tenant", "freeze", "other", *why)
+    run(d, "tenant", "export", "other", "--out", file := tmp_path / "other.json", *url)
+    assert file.stat().st_mode & 0o077 == 0
+    assert run(d, "tenant", "import", file, "--tenant", "copy", *why, "--json")["seq"] == 22
+    assert "It is frozen" in run(d, "tenant", "show", "copy", *url)
+    assert "Returned to checkpoint 1" in run(d, "tenant", "rollback", name, "--checkpoint", 1, *why)
+    assert run(d, "tenant", "show", name, *url, "--json")["setup"]["model"]["rule"] == "a or x > 5"
+    assert [entry["command"] for entry in run(d, "tenant", "history", name, "--json")] == [
+        "set-rule",
+        "rollback",
+    ]
+    run(d, "tenant", "delete", "other", *why)
+    assert [one["tenant"] for one in run(d, "tenant", "list", "--json")] == [name, "copy", "early"]
+    assert re.search(r"copy +20 +20 .* frozen", run(d, "tenant", "list"))
+    assert json.loads(run(d, "tail", "--tenant", "other", "--since", "1h", "--limit", 1))["id"] == "1-0"
