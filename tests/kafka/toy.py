@@ -11,7 +11,6 @@ import sys
 import time
 import zlib
 from collections import defaultdict
-from types import SimpleNamespace
 
 from redraftd.engine.crowding import Allowance
 from redraftd.engine.messages import Commit, Outgoing
@@ -21,7 +20,7 @@ COMMAND = (sys.executable, "-m", "tests.kafka.toy")
 
 
 class Toy:
-    engine = SimpleNamespace(roster=SimpleNamespace(outdated=list))
+    engine, outdated = None, list
 
     def __init__(self, config, number, count):
         self.number, self.count = number, count

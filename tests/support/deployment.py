@@ -79,6 +79,7 @@ class Deployment:
             reader.assign(partitions)
 
             def caught_up():
+                assert not any((worker.process.poll() or 0) > 0 for worker in self.workers), "A worker failed"
                 ends = reader.end_offsets(partitions)
                 while any(reader.position(partition) < end for partition, end in ends.items()):
                     for batch in reader.poll(100, max_records=100_000).values():

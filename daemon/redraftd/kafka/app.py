@@ -154,6 +154,10 @@ class _Thread(driver.AIOKafkaConsumerThread):  # type: ignore[misc]
         # Otherwise a long poll of the idle partitions holds up a busy one that was not emptied at once.
         self._consumer._fetcher._prefetch_backoff = 60
 
+    async def on_thread_stop(self) -> None:
+        with suppress(asyncio.CancelledError):  # aiokafka lets it out of a fetch that was waiting to retry
+            await super().on_thread_stop()
+
     async def poll(self, wanted: Offsets) -> list[Fetched]:
         found: list[Fetched] = []
         with suppress(TimeoutError, NoOffsetForPartitionError):

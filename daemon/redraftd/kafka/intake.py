@@ -47,7 +47,7 @@ class Intake:
 
 
 def to_fetch(intakes: Collection[Intake], layout: Layout) -> Offsets:
-    """Labels are small, so in a backlog they would outrun their records and overflow. They wait their time."""
+    """Labels are small, and in a backlog would outrun their records and overflow. So they keep in step."""
     instances, labels = layout.names["instances"], layout.names["labels"]
     reached = [one.times.get(at, 0) for one in intakes for at in one.behind if at.topic == instances]
     horizon = min(reached, default=None)

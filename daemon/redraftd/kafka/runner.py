@@ -134,11 +134,11 @@ class Runner:
             journal_bytes=view.journal_bytes,
             seconds=round(seconds, 3),
         )
-        if names := view.task.engine.roster.outdated():
+        if names := view.task.outdated():
             logs.warning(
                 "outdated",
                 f"{len(names)} tenants keep a model that the configuration no longer gives them. "
-                "Use `redraft tenant reset`, or on_change: restart.",
+                "`redraft tenant reset` moves one, and `on_change: restart` moves all.",
                 task=self.number,
                 count=len(names),
                 tenants=names[:100],

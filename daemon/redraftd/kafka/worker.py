@@ -167,9 +167,7 @@ class Worker:
             return False
         raise_if_fatal(error)
         self._status.meters.failures.inc()
-        message = (
-            f"Dropped task {runner.number}, which goes on from its last commit: {error.__cause__ or error!r}"
-        )
+        message = f"Dropped task {runner.number}, which goes on from its last commit: {_cause(error)!r}"
         if isinstance(error, errors.KafkaError | TimeoutError):
             logs.warning("task-dropped", message, task=runner.number)
         else:
@@ -198,12 +196,17 @@ class Worker:
             await asyncio.wait_for(self._app.stop(), LEAVE_SECONDS)
 
 
+def _cause(error: BaseException) -> BaseException:
+    """aiokafka wraps what it did not expect in a bare KafkaError."""
+    return (error.__cause__ or error) if type(error) is errors.KafkaError else error
+
+
 def raise_if_fatal(error: BaseException) -> None:
     """Trying again would not help."""
-    cause = error.__cause__ or error
+    cause = _cause(error)
     if isinstance(error, RedraftError):
         raise error
-    if isinstance(cause, _REFUSALS) or isinstance(error, _REFUSALS):
+    if isinstance(cause, _REFUSALS):
         raise RedraftError(f"Kafka refused: {cause!r}. {ACL_ADVICE}")
     if isinstance(error, _MISFITS):
         raise RedraftError(

@@ -6,6 +6,7 @@ from contextlib import suppress
 from typing import Self
 
 from aiokafka import AIOKafkaProducer, TopicPartition
+from aiokafka.errors import KafkaConnectionError
 from aiokafka.structs import OffsetAndMetadata
 
 from redraftd.config import Config
@@ -45,8 +46,10 @@ class Writer:
                 await known
                 for role in WRITTEN:
                     await self._producer.partitions_for(self.layout.names[role])
-        except BaseException:
+        except BaseException as error:
             await self.__aexit__()
+            if isinstance(error, AssertionError):  # aiokafka's, when the cluster is still starting
+                raise KafkaConnectionError("the cluster lists no broker") from None
             raise
         return self
 
