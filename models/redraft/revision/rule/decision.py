@@ -1,0 +1,67 @@
+"""From a probability to a verdict: what errors cost, and when the model may overrule the rule."""
+
+import numpy as np
+
+from redraft.revision.rule.native import inner
+from redraft.revision.rule.state import Record, doubted_of
+
+# With no costs given, a miss costs more as the share of positives falls from COMMON to RARE.
+COMMON = 0.018
+RARE = 0.01
+KEEP_COST = 40.0  # of a rare positive that the expert's rule catches
+FIND_COST = 2.0  # of one that it does not
+COST_SPAN = 1000.0
+BENEFIT = 0.5  # of the doubt: the mistakes that the model may trail the rule by, and still overrule it
+DEEPEST = 8.0
+NUDGE = 1e-6
+
+
+@inner
+def miss_factor(tenant: Record, baseline: bool) -> float:
+    """How many false alarms a miss is worth, beyond any costs that were given."""
+    if tenant.priced:
+        return 1.0
+    share = (tenant.seen[1] + 0.5) / (tenant.seen[0] + tenant.seen[1] + 1)
+    rarity = min(max((COMMON - share) / (COMMON - RARE), 0.0), 1.0)
+    if baseline:
+        return 1 + rarity * rarity * KEEP_COST * (1 + max(tenant.owed, 0.0))
+    return 1 + rarity * (FIND_COST - 1)
+
+
+@inner
+def decide(tenant: Record, reading: Record, alarm_cost: float, miss_cost: float) -> None:
+    """Take the cheaper verdict, unless that overrules the draft without the evidence to do so."""
+    plain = np.isnan(miss_cost)
+    if plain:
+        alarm_cost, miss_cost = 1.0, miss_factor(tenant, reading.baseline)
+    reading.wish = reading.probability * miss_cost > (1 - reading.probability) * alarm_cost
+    trusted = tenant.learned > 0 and tenant.lead[int(reading.drafted)] > -BENEFIT * plain
+    doubted = doubted_of(tenant)
+    for place in range(reading.fired_count):  # what a term blocks may never get a label
+        trusted &= doubted[reading.fired[place]] > 0
+    reading.prediction = reading.wish if trusted else reading.drafted
+    if plain and miss_cost == 1 and reading.prediction != reading.wish:
+        reading.probability = 0.5 + (NUDGE if reading.prediction else -NUDGE)
+
+
+@inner
+def keep_score(tenant: Record, reading: Record, label: bool, alarm_cost: float, miss_cost: float) -> float:
+    """Note how the verdicts fared, and return the cost of getting this record wrong."""
+    tenant.priced = not np.isnan(miss_cost)
+    if not tenant.priced:
+        alarm_cost = miss_cost = 1.0
+    rate = 1 / min(tenant.learned + 1, COST_SPAN)
+    tenant.cost[0] += rate * (max(alarm_cost, 1e-9) - tenant.cost[0])
+    tenant.cost[1] += rate * (max(miss_cost, 1e-9) - tenant.cost[1])
+    if reading.wish != reading.drafted:
+        side, stake = int(reading.drafted), miss_cost * miss_factor(tenant, reading.baseline)
+        stake = stake if label else alarm_cost
+        lead = tenant.lead[side] + (stake if reading.wish == label else -stake)
+        tenant.lead[side] = max(lead, -DEEPEST * max(tenant.cost[0], tenant.cost[1]))
+    if label:
+        tenant.owed += int(reading.baseline) - int(reading.prediction)
+    else:
+        for place in range(reading.fired_count):
+            doubted_of(tenant)[reading.fired[place]] = True
+    tenant.seen[int(label)] += 1
+    return miss_cost if label else alarm_cost

@@ -1,0 +1,96 @@
+"""Telling ids and timestamps from the fields that a rule may use.
+
+An id or a time never comes back, so a condition on it fits the past and says nothing about the future.
+"""
+
+import numpy as np
+
+from redraft.compiled import Array
+from redraft.revision.rule.native import inner
+from redraft.revision.rule.state import HIGHEST, MISSING, Record, fields_of
+
+LEAST_RETURNS = 0.2  # the share of a category's changes that lead to a known value
+LEAST_SWING = 0.02  # the share of a number's changes that lead to each side of its mean
+EPOCH_FROM, EPOCH_TO = 0.9e9, 2.5e9  # Unix seconds, from 1998 to 2049
+
+_LAST_WORDS = np.array(
+    [int.from_bytes(word) for word in (b"id", b"uuid", b"guid", b"timestamp"[:7], b"ts", b"at", b"date")]
+)
+
+
+@inner
+def names_an_identifier(chars: Array, start: int, end: int) -> bool:
+    """Whether the last word of a name, in snake or camel case, is one such as `id` or `timestamp`."""
+    word = letters = 0
+    for at in range(start, end):
+        letter = 97 <= chars[at] | 32 <= 122
+        if not letter or (chars[at] < 97 and at > start and chars[at - 1] >= 97):
+            word = letters = 0
+        if letter and letters < 7:
+            word, letters = word << 8 | chars[at] | 32, letters + 1
+    found = False
+    for known in range(len(_LAST_WORDS)):
+        found |= word == _LAST_WORDS[known]
+    return found
+
+
+@inner
+def spells_a_time(chars: Array, start: int, end: int) -> bool:
+    """Whether text starts like 2027-01-02, 02/01/2027 or 09:18:32."""
+    groups = digits = 0
+    for at in range(start, min(end, start + 10)):
+        if 48 <= chars[at] <= 57:
+            groups += digits == 0
+            digits += 1
+        elif digits and (chars[at] == 45 or chars[at] == 47 or chars[at] == 58):  # - / :
+            digits = 0
+        else:
+            break
+    return groups >= 3
+
+
+@inner
+def could_be_unix_time(number: float) -> bool:
+    """In seconds, milliseconds, microseconds or nanoseconds."""
+    while number > EPOCH_TO and number < EPOCH_TO * 1e9:
+        number /= 1000
+    return EPOCH_FROM <= number <= EPOCH_TO
+
+
+@inner
+def watch(tenant: Record, reading: Record) -> None:
+    """Note how each field of a labelled record has moved."""
+    fields = fields_of(tenant)
+    for number in range(len(fields)):
+        field, code, value = fields[number], reading.code[number], reading.value[number]
+        if code == MISSING:
+            continue
+        was_away = field.last_seen < tenant.learned - 1
+        field.last_seen = tenant.learned
+        if code > HIGHEST:
+            level = reading.level[number]
+            switched = (level != field.previous_level) | (level < 0) | was_away
+            field.switches += switched
+            field.returns += switched & reading.known[number]
+            field.previous_level = level
+            continue
+        moved = (field.numbers > 0) & ((np.float32(value) != field.previous) | was_away)
+        field.rises += moved & (value >= field.mean)
+        field.falls += moved & (value <= field.mean)
+        field.numbers += 1
+        field.mean += (value - field.mean) / field.numbers
+        field.previous = value
+        field.binary &= (value == 0) | (value == 1)
+        field.clock = field.clock and could_be_unix_time(value)
+
+
+@inner
+def numbers_recur(field: Record) -> bool:
+    swing = min(field.rises, field.falls)
+    steady = swing > LEAST_SWING * (field.rises + field.falls)
+    return not field.clock and (steady or (field.binary and field.numbers > 0))
+
+
+@inner
+def categories_recur(field: Record) -> bool:
+    return bool(field.returns > LEAST_RETURNS * field.switches)

@@ -1,0 +1,126 @@
+"""What an edit must save before it is made. The price keeps the rule short, steady and the expert's own."""
+
+import numpy as np
+
+from redraft.revision.rule.conditions import mark_term
+from redraft.revision.rule.decision import miss_factor
+from redraft.revision.rule.native import inner
+from redraft.revision.rule.state import LEARNED, Record, cases_of
+from redraft.revision.rule.terms import conditions_of, copy_term
+
+# The size of a change, where adding a condition is 1.
+MOVED = 0.6  # one of the expert's thresholds
+OMITTED = 1.0  # one of the expert's conditions
+ABANDONED = 2.0  # one of the expert's terms
+BORROWED = 0.5  # one of the expert's conditions, in a learned term
+NEW_TERM = 0.2
+REFUND = 0.5  # undoing a change earns only this share of its price, so the rule does not flap
+
+NOISE_PRICE = 0.35  # times the deviation of the mistakes: the best of many useless edits saves about that
+CLEAN_PRICE = 2.5  # in mistakes; it falls with their rate, since a mistake among few says more
+DOUBT = 0.7  # deviations of an edit's own gain
+HEDGE = 0.3  # records that the edit would get wrong, and that the sample may lack
+
+
+@inner
+def set_prices(tenant: Record, search: Record) -> float:
+    """Weigh the remembered records, price a condition, and return what the draft's mistakes cost."""
+    cases = cases_of(tenant)
+    find, keep = miss_factor(tenant, False), miss_factor(tenant, True)
+    alarms = misses = alarm_squares = miss_squares = negative = positive = 0.0
+    positives = 0
+    for case in range(len(cases)):
+        entry, fired = cases[case], search.cover[case] > 0
+        gain = entry.weight * entry.label * (keep if entry.baseline else find)
+        loss = np.float64(entry.weight) * (not entry.label)
+        search.stake[case] = gain - loss
+        positives, positive, negative = positives + entry.label, positive + gain, negative + loss
+        gain, loss = gain * (not fired), loss * fired
+        misses, miss_squares = misses + gain, miss_squares + gain * gain
+        alarms, alarm_squares = alarms + loss, alarm_squares + loss * loss
+    alarm_cost, miss_cost = tenant.cost[0], tenant.cost[1] * find
+    records = negative / alarm_cost + positive / miss_cost
+    clean = CLEAN_PRICE * np.sqrt(np.sqrt((alarms / alarm_cost + misses / miss_cost + 1) / (records + 1)))
+    search.price[0] = NOISE_PRICE * np.sqrt(alarm_squares) + clean * alarm_cost
+    search.price[1] = NOISE_PRICE * np.sqrt(miss_squares) + clean * miss_cost
+    search.hedge[0] = HEDGE * max(positive / (positives + 1), tenant.cost[1] * keep)
+    search.hedge[1] = HEDGE * max(negative / (len(cases) - positives + 1), alarm_cost)
+    search.effort += 50 + 2 * len(cases)
+    return alarms + misses
+
+
+@inner
+def _departure(term: Record, original: Record) -> tuple[float, float]:
+    """How far a term is from the expert's wording, and how much of that is new in this edit."""
+    if term.size == 0:
+        return (ABANDONED if original.size else 0.0), 0.0
+    total, fresh, kept = (0.0 if original.size else NEW_TERM), 0.0, 0
+    for place in range(term.size):
+        condition = term.conditions[place]
+        if condition.source == LEARNED:
+            size = 1.0
+        elif original.size:
+            size, kept = (0.0 if condition.intact else MOVED), kept + 1
+        else:
+            size = BORROWED if condition.intact else 1.0
+        total += size
+        fresh += size * condition.fresh
+    return total + OMITTED * max(original.size - kept, 0), fresh
+
+
+@inner
+def size_of_edit(search: Record, term: Record) -> float:
+    """In conditions. It is negative for an edit that leads back to the expert's wording."""
+    after, fresh = _departure(term, search.original)
+    growth = after - _departure(search.edited, search.original)[0]
+    return REFUND * growth + (1 - REFUND) * max(fresh, growth)
+
+
+@inner
+def could_pay(search: Record, gain: float, size: float) -> bool:
+    """Whether an edit that saves this much could beat the best so far."""
+    return bool(gain - size * min(search.price[0], search.price[1]) > search.best_profit)
+
+
+@inner
+def consider(tenant: Record, search: Record, term: Record) -> None:
+    """Keep `term`, in place of the one being edited, if that is the most profitable edit so far."""
+    mark_term(tenant, search, conditions_of(term), -1)
+    caught = cleared = harm = harm_squares = 0.0
+    supported, exists = False, term.size > 0
+    for case in range(tenant.records):
+        holds = search.holds[case] & exists
+        supported |= search.held[case] > 0
+        if search.free[case] & (holds != search.held[case]):
+            gain = search.stake[case] if holds else -search.stake[case]
+            caught += max(gain, 0.0) * holds
+            cleared += max(gain, 0.0) * (not holds)
+            harm, harm_squares = harm + max(-gain, 0.0), harm_squares + min(gain, 0.0) ** 2
+    search.effort += 50 + tenant.records
+    fixed, size = caught + cleared, size_of_edit(search, term)
+    if fixed == 0:
+        # Records that a term blocks may never be labelled, so silence is no reason to narrow it.
+        if harm or not supported or term.size >= search.edited.size or _lost_alternative(search, term):
+            return
+        profit = -size * min(search.price[0], search.price[1])
+    else:
+        price = (cleared * search.price[0] + caught * search.price[1]) / fixed
+        profit = fixed - harm - size * price
+        if size > 0:
+            hedge = (cleared * search.hedge[0] + caught * search.hedge[1]) / fixed
+            profit -= DOUBT * np.sqrt(2 * harm_squares) + hedge
+        elif harm > 2 * fixed:
+            return
+    if profit > search.best_profit and (size != 0 or fixed > harm):
+        search.best_profit = profit
+        copy_term(search.best, term)
+
+
+@inner
+def _lost_alternative(search: Record, term: Record) -> bool:
+    lost = 0
+    for place in range(search.edited.size):
+        lost += search.edited.conditions[place].alternative
+    for place in range(term.size):
+        lost -= term.conditions[place].alternative
+    return bool(term.size > 0 and lost > 0)

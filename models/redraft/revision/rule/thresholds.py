@@ -1,0 +1,111 @@
+"""Placing a threshold: the roundest number that does about as well as the best."""
+
+import numpy as np
+
+from redraft.compiled import Array
+from redraft.revision.rule.conditions import compares, mark_term
+from redraft.revision.rule.native import inner
+from redraft.revision.rule.state import ABOVE, AT_LEAST, AT_MOST, Record, codes_of, values_of
+from redraft.revision.rule.terms import conditions_of
+
+TOLERANCE = 0.25  # the share of a condition's price that a round threshold may give away
+_POWERS = np.array([float(10**exponent) for exponent in range(40)])
+
+
+@inner
+def select(tenant: Record, search: Record, term: Record, skipped: int) -> None:
+    """List the records that are up to this term, but for the clause that starts at `skipped`."""
+    mark_term(tenant, search, conditions_of(term), skipped)
+    count = 0
+    for case in range(tenant.records):
+        search.rows[count] = case
+        count += search.holds[case] & search.free[case]
+    missed = total = 0.0
+    for place in range(count):
+        missed += max(search.stake[search.rows[place]], 0.0)
+        total += search.stake[search.rows[place]]
+    search.row_count, search.missed, search.alarms = count, missed, missed - total
+    search.effort += 20 + tenant.records / 3 + count
+
+
+@inner
+def _sort(search: Record, values: Array, codes: Array) -> int:
+    """Put the listed records that hold a number in its order: by code, and then by insertion."""
+    starts, order = search.starts, search.order
+    for code in range(len(starts)):
+        starts[code] = 0
+    for place in range(search.row_count):
+        starts[codes[search.rows[place]] + 1] += not np.isnan(values[search.rows[place]])
+    for code in range(1, len(starts)):
+        starts[code] += starts[code - 1]
+    for place in range(search.row_count):
+        case = search.rows[place]
+        if not np.isnan(values[case]):
+            order[starts[codes[case]]] = case
+            starts[codes[case]] += 1
+    count, moves = starts[len(starts) - 1], 0
+    for place in range(1, count):
+        case, at = order[place], place
+        while at and values[order[at - 1]] > values[case]:
+            order[at] = order[at - 1]
+            at, moves = at - 1, moves + 1
+        order[at] = case
+    search.effort += 300 + 10 * count + moves
+    return int(count)
+
+
+@inner
+def _roundest(low: float, high: float, op: int) -> float:
+    """The roundest threshold that puts `low` on one side and `high` on the other."""
+    upward = op == ABOVE or op == AT_LEAST
+    for exponent in range(len(_POWERS) - 2, 1 - len(_POWERS), -1):
+        scale = _POWERS[abs(exponent)]
+        middle = (low + high) / 2 * scale if exponent < 0 else (low + high) / 2 / scale
+        if abs(middle) < 0.2 and (low > 0 or high < 0):
+            continue
+        for halves in range(2):
+            step = 5.0 if halves == 0 else 1.0
+            digits = np.rint(middle / step) * step + 0.0
+            threshold = digits / scale if exponent < 0 else digits * scale
+            stored = np.float64(np.float32(threshold))
+            if compares(op, high, stored) == upward and compares(op, low, stored) != upward:
+                return float(threshold)
+    return low if op == ABOVE or op == AT_MOST else high
+
+
+@inner
+def place_threshold(tenant: Record, search: Record, condition: Record) -> bool:
+    """Move a threshold to where it gains most on the listed records. Return whether it moved."""
+    values, order, op = values_of(tenant, condition.field), search.order, condition.op
+    count = _sort(search, values, codes_of(tenant, condition.field))
+    if count == 0:
+        return False
+    sign = -1.0 if op == ABOVE or op == AT_LEAST else 1.0
+    gains, best, gain = search.gains, 0, 0.0
+    gains[0] = 0
+    for cut in range(1, count + 1):  # a cut has that many records below it
+        gain += sign * search.stake[order[cut - 1]]
+        gains[cut] = gain if cut == count or values[order[cut - 1]] < values[order[cut]] else np.nan
+        if gains[cut] > gains[best]:
+            best = cut
+    least = gains[best] - TOLERANCE * min(search.price[0], search.price[1])
+    first = last = best
+    while first > 0 and not gains[first - 1] < least:
+        first -= 1
+    while last < count and not gains[last + 1] < least:
+        last += 1
+    while np.isnan(gains[first]):
+        first += 1
+    while np.isnan(gains[last]):
+        last -= 1
+    # Past the last record, go no further than the threshold has already come.
+    lowest, highest = np.float64(values[order[0]]), np.float64(values[order[count - 1]])
+    low = np.float64(values[order[first - 1]]) if first else lowest - abs(condition.value - lowest)
+    high = np.float64(values[order[last]]) if last < count else highest + abs(highest - condition.value)
+    if not low < high:
+        return False
+    threshold = _roundest(low, high, op)
+    if threshold == condition.value or not abs(threshold) < 1e38:
+        return False
+    condition.value, condition.intact, condition.fresh = threshold, False, True
+    return True

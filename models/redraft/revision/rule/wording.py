@@ -1,0 +1,178 @@
+"""A tenant's conditions as text, in the expert's own words wherever they still apply."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from itertools import groupby
+from operator import itemgetter
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from redraft.compiled import Array
+from redraft.revision.rule import state as s
+from redraft.revision.rule.expert import THRESHOLDS, Expert
+from redraft.revision.rule.storage import Buffer
+from redraft.rules import FALSE, Rule, all_of, any_of, compare, negate
+from redraft.rules import tree as t
+
+_SIGNS = {op: sign for sign, op in THRESHOLDS.items()}
+
+
+class Phrase(NamedTuple):
+    """One term."""
+
+    rule: Rule
+    text: str
+    clauses: tuple[str, ...]
+    distance: int  # conditions added, changed or removed since the expert's
+
+
+class Wording(dict[bytes, tuple[str, ...]]):
+    """One revision of a rule. As a mapping, it takes the bits of the terms that fired to their texts."""
+
+    def __init__(self, expert: Expert, phrases: dict[int, Phrase]) -> None:
+        self.phrases = phrases
+        self.distance = sum(phrase.distance for phrase in phrases.values())
+        self.distance += sum(name not in phrases for name in range(len(expert.terms)))
+        self.text = self._text(expert)
+
+    def __missing__(self, bits: bytes) -> tuple[str, ...]:
+        fired = int.from_bytes(bits, "little")
+        texts = tuple(phrase.text for name, phrase in self.phrases.items() if fired >> name & 1)
+        if len(self) < 64:
+            self[bits] = texts
+        return texts
+
+    def _text(self, expert: Expert) -> str:
+        texts = []
+        for part, names in expert.parts:
+            kept = [self.phrases[name] for name in names if name in self.phrases]
+            if len(kept) == len(names) and not any(phrase.distance for phrase in kept):
+                texts.append(_show(part))
+            else:
+                texts += [phrase.text for phrase in kept]
+        texts += [phrase.text for name, phrase in self.phrases.items() if name >= len(expert.terms)]
+        return " or ".join(text for text in texts if text != "false") or str(FALSE)
+
+    def changes_from(self, old: "Wording") -> list[str]:
+        changes = []
+        for name in sorted(old.phrases.keys() | self.phrases.keys()):
+            before, after = old.phrases.get(name), self.phrases.get(name)
+            if before and after:
+                changes += _edits(before, after)
+            elif term := before or after:
+                changes.append(f"{'removed' if before else 'added'} the term {term.text}")
+        return changes
+
+
+def _edits(before: Phrase, after: Phrase) -> list[str]:
+    gone = " and ".join(clause for clause in before.clauses if clause not in after.clauses)
+    come = " and ".join(clause for clause in after.clauses if clause not in before.clauses)
+    if gone and come:
+        return [f"changed {gone} to {come}" + f" in {before.text}" * (gone != before.text)]
+    if gone or come:
+        return [f"removed {gone} from {before.text}" if gone else f"added {come} to {before.text}"]
+    return []
+
+
+_show = lru_cache(4096)(Rule.__str__)
+
+
+class Writer:
+    """Words the rules of one pool. Tenants share the terms that are still the expert's."""
+
+    def __init__(self, expert: Expert) -> None:
+        self.expert = expert
+        self.sources = {
+            name: [(row[3], row[8]) for row in rows]
+            for name, rows in groupby(expert.conditions.tolist(), itemgetter(2))
+        }
+        self.originals = {name: self._phrase(term, 0) for name, term in enumerate(expert.terms)}
+        self.first = Wording(expert, self.originals)
+
+    def word(self, buffer: Buffer, conditions: Array) -> Wording:
+        phrases = {}
+        for name, group in groupby(conditions.tolist(), itemgetter(2)):
+            rows, original = list(group), self.sources.get(name, [])
+            if [(row[3], row[8]) for row in rows if row[7]] == original and len(rows) == len(original):
+                phrases[name] = self.originals[name]
+                continue
+            clauses: list[list[Rule]] = []
+            kept = intact_count = 0
+            for _, value, _, source, field, code, op, intact, alternative, _ in rows:
+                if not alternative:
+                    clauses.append([])
+                if intact:
+                    clauses[-1].append(self.expert.facts[source])
+                elif source != s.LEARNED:
+                    clauses[-1].append(replace(self.expert.facts[source], other=t.Literal(value)))
+                else:
+                    clauses[-1].append(_learned(buffer, field, op, code, value))
+                kept += source != s.LEARNED and bool(original)
+                intact_count += intact and bool(original)
+            phrases[name] = self._phrase(clauses, max(len(rows) - intact_count + len(original) - kept, 1))
+        return Wording(self.expert, phrases)
+
+    def _phrase(self, clauses: Sequence[Sequence[Rule]], distance: int) -> Phrase:
+        parts = [any_of(self._fold(clause, either=True)) for clause in clauses]
+        parts = self._fold(parts, either=False)
+        texts = tuple(f"({_show(p)})" if isinstance(p, t.Or) and len(parts) > 1 else _show(p) for p in parts)
+        return Phrase(all_of(parts), " and ".join(texts), texts, distance)
+
+    def _fold(self, conditions: Sequence[Rule], either: bool) -> list[Rule]:
+        """Join the conditions of an "or", or of an "and", that read better as one."""
+        folded: list[Rule] = []
+        for condition in conditions:
+            for place, earlier in enumerate(folded):
+                if joined := self._range(earlier, condition, either) or _set(earlier, condition, either):
+                    folded[place] = joined
+                    break
+            else:
+                folded.append(condition)
+        return folded
+
+    def _range(self, low: Rule, high: Rule, outside: bool) -> Rule | None:
+        """The range that the expert wrote, with the ends where they are now."""
+        if not (isinstance(low, t.Compare) and isinstance(high, t.Compare) and low.subject == high.subject):
+            return None
+        wrote = any(known.subject == low.subject for known in self.expert.ranges)
+        if wrote and (low.op, high.op) == (("<", ">") if outside else (">=", "<=")):
+            return t.Between(low.subject, low.other, high.other, outside)
+        return None
+
+
+def _set(earlier: Rule, later: Rule, either: bool) -> Rule | None:
+    """`x == a or x == b` is `x in [a, b]`, `x in [a, b] and x != b` is `x == a`, and so on."""
+    match later:
+        case t.Compare(subject, op, t.Literal(str(value))) if op == ("==" if either else "!="):
+            pass
+        case _:
+            return None
+    match earlier:
+        case t.Compare(other, "==" | "!=" as op, t.Literal(str(one))) if other == subject:
+            values, negated = [one], op == "!="
+        case t.In(other, listed, negated) if other == subject and all(isinstance(v, str) for v in listed):
+            values = list(map(str, listed))
+        case _:
+            return None
+    if negated != either:
+        values += [value] * (value not in values)
+    elif value in values:
+        values.remove(value)
+    if len(values) == 1:
+        return t.Compare(subject, "!=" if negated else "==", t.Literal(values[0]))
+    return t.In(subject, tuple(values), negated) if values else None
+
+
+def _learned(buffer: Buffer, field: int, op: int, code: int, value: float) -> Rule:
+    name = buffer.name(field)
+    if op in _SIGNS:
+        return compare(name, _SIGNS[op], value)
+    test: Rule
+    if code == s.MISSING:
+        test = t.IsNull(t.Field(name))
+    elif code == s.ANY_CODE:
+        test = t.Flag(t.Field(name))
+    else:
+        test = compare(name, "==", buffer.category(field, code))
+    return test if op == s.IS else negate(test)
