@@ -12,7 +12,7 @@ from tests.kafka.streams import RULE, assert_same, by_tenant, instances, unbroke
 from tests.support.waiting import FULL, until
 
 RECORDS, KILLS, TENANTS, TASKS = (200_000, 10, 100, 4) if FULL else (12_000, 2, 100, 4)
-KINDS = ["revwinn", "rev-k-pdnf", "naive-bayes"]  # the tenants take these in turn
+KINDS = ["revwinn", "rev-k-pdnf", "naive-bayes", "rule"]  # the tenants take these in turn
 COUNTS = ("labelled", "mistakes", "baseline_mistakes", "false_positives", "false_negatives")
 
 

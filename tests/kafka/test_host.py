@@ -91,7 +91,7 @@ def test_a_message_that_is_too_large_stops_nothing(deploy):
 
     assert [answer["id"] for answer in deployment.read("predictions", 6)] == [2, 4, 5, 6, 7, 8]
     cut, whole = deployment.records("dead-letters", 2)
-    assert dict(cut.headers)["reason"] == dict(whole.headers)["reason"] == b"too-large-to-publish"
+    assert dict(cut.headers)["cause"] == dict(whole.headers)["cause"] == b"unpublishable"
     assert int(dict(cut.headers)["truncated"]) > 3_000_000
     assert json.loads(whole.value)["id"] == 3
     assert worker.logs("message-too-large")

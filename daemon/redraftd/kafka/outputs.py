@@ -63,7 +63,8 @@ def _fitting(messages: Outgoing, topic: str, layout: Layout, dead: Outgoing) -> 
         if size > room:
             problem = f"A message of {size} bytes is over the max.message.bytes of {topic}."
             logs.error("message-too-large", f"{problem} It becomes a dead letter.", topic=topic, bytes=size)
-            _bury(dead, layout, key, value, [("reason", b"too-large-to-publish"), ("topic", topic.encode())])
+            headers = [("reason", problem.encode()), ("cause", b"unpublishable"), ("topic", topic.encode())]
+            _bury(dead, layout, key, value, headers)
     return _take(messages, [row for row, size in enumerate(sizes) if size <= room])
 
 

@@ -43,7 +43,6 @@ class Worker:
         self._runners: dict[int, Runner] = {}
         registry = status.config.input.registry
         self._host = Host(status, layout, self._app, Registry(registry) if registry else None)
-
         self._generation = -1
         self._may_rejoin = self._ready = False
         self._failures, self._failed_at = 0, 0.0
