@@ -9,7 +9,7 @@ import pytest
 from river import compose, evaluate, metrics
 
 from redraft.errors import RedraftError
-from redraft.revision import RevKPDNF, RevWinn, RevWinnC
+from redraft.revision import Reviser, RevKPDNF, RevWinn, RevWinnC
 from tests.revision import exact
 from tests.revision.streams import records
 
@@ -87,3 +87,18 @@ def test_bad_input_says_what_is_wrong():
         with pytest.raises(RedraftError, match=message):
             call()
     assert model.to_bytes() == before
+
+
+def test_the_default_reviser_corrects_its_rule_and_keeps_its_costs():
+    labels = [bool(point[0] and point[2]) for point in POINTS]
+    whole, single = (Reviser("x1 and x2", costs={"false_negative": 3}) for _ in range(2))
+    assert whole.rule == "x1 and x2"
+    predictions = []
+    for x, y in zip(X, labels, strict=True):
+        predictions.append(single.predict_one(x))
+        single.learn_one(x, y)
+    assert list(whole.replay(pd.DataFrame(X), labels)) == predictions
+    loaded = Reviser.from_bytes(single.to_bytes())
+    assert set(loaded.rule.split(" and ")) == {"x1", "x3"}
+    assert loaded.costs.false_negative == 3
+    assert loaded.predict_proba_one(X[0]) == whole.predict_proba_one(X[0])
