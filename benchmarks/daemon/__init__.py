@@ -1,0 +1,1 @@
+"""The daemon and its peers on a real broker."""

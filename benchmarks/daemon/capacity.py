@@ -1,0 +1,72 @@
+"""Memory, stored bytes and restores: python -m benchmarks.daemon.capacity [SECTION ...]"""
+
+import sys
+import time
+from dataclasses import replace
+
+from benchmarks.daemon.rig import Rig, local_broker, running
+from benchmarks.daemon.streams import Stream
+from redraftd.broker import Broker
+
+PORTION = 1_000_000
+
+
+def feed(rig: Rig, stream: Stream, first_seed: int = 0) -> float:
+    portions = range(first_seed, first_seed + max(stream.records // PORTION, 1))
+    portion = replace(stream, records=min(stream.records, PORTION))
+    return sum(rig.backlog(portion.messages(seed)) for seed in portions)
+
+
+def restore_seconds(rig: Rig) -> float:
+    """After kill -9: from the assignment until the last task runs. The group's timeout comes before that."""
+    rig.deployment.workers[-1].kill()
+    rig.start()
+    return max(log["seconds"] for log in rig.deployment.workers[-1].logs("restored"))
+
+
+def report(title: str, rig: Rig, seconds: float, records: int) -> None:
+    peak, began = rig.peak_gib(), time.monotonic()
+    logs = rig.broker.data.glob(f"topics/{rig.deployment.topics['state']}-*/*.log")
+    stored = sum(path.stat().st_size for path in logs) / rig.sent_bytes
+    restore = restore_seconds(rig)
+    cells = f"{1e6 * seconds / records:.1f} | {peak:.2f} | {stored:.2f} | {restore:.1f} | {time.monotonic() - began:.0f}"
+    print(f"| {title} | {cells} | {rig.peak_gib():.2f} |", flush=True)
+
+
+def length(broker: Broker) -> None:
+    for records in 1_000_000, 10_000_000:
+        stream = Stream(records=records, noise=0.02)
+        with running(broker, "rule", stream) as rig:
+            report(f"{records:,} records, 100 tenants", rig, feed(rig, stream), records)
+
+
+def tenants(broker: Broker) -> None:
+    for kind, count, records in ("rule", 10_000, 25_000_000), ("revwinn", 100_000, 3_000_000):
+        stream = Stream(records=records, tenants=count, zipf=False, noise=0.02)
+        with running(broker, kind, stream) as rig:
+            report(
+                f"{count:,} tenants of `{kind}`, {records // count:,} records each",
+                rig,
+                feed(rig, stream),
+                records,
+            )
+
+
+def waiting(broker: Broker) -> None:
+    stream = Stream(records=5_000_000, labels="none")
+    with running(broker, "rule", stream) as rig:
+        report(f"{stream.records:,} waiting records", rig, feed(rig, stream), stream.records)
+        counts = {message["tenant"]: message["waiting"] for message in rig.deployment.read("mistakes")}
+        assert sum(counts.values()) == stream.records
+
+
+SECTIONS = {section.__name__: section for section in (length, tenants, waiting)}
+
+if __name__ == "__main__":
+    print(
+        "| Run | µs a record | Peak GiB | State topic / input | Restore, s | Kill to ready, s | Peak GiB after |"
+    )
+    print("|---|---|---|---|---|---|---|")
+    with local_broker() as broker:
+        for name in sys.argv[1:] or SECTIONS:
+            SECTIONS[name](broker)

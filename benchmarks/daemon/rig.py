@@ -1,0 +1,132 @@
+"""Processes on one deployment's topics, fed by librdkafka and watched from outside."""
+
+import json
+import subprocess
+import sys
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import psutil
+from confluent_kafka import Producer
+
+from benchmarks.daemon.streams import Message, Stream
+from redraftd.broker import Broker
+from tests.support.deployment import Deployment
+from tests.support.waiting import until
+
+PEERS = {
+    "bare": "Bare copy loop",
+    "logistic": "Quix, River's logistic regression",
+    "pipeline": "Quix, River's pipeline",
+    "bayes": "Quix, River's naive Bayes",
+}
+
+
+class Rig:
+    def __init__(self, broker: Broker, deployment: Deployment) -> None:
+        self.broker, self.deployment = broker, deployment
+        self.processes: list[psutil.Process] = []
+        self.sent_bytes = 0
+
+    def start(self, workers: int = 1) -> None:
+        started = [self.deployment.start() for _ in range(workers)]
+        self.processes = [psutil.Process(worker.process.pid) for worker in started]
+        for worker in started:
+            worker.ready()
+        if workers > 1:
+            until(
+                lambda: all(len(worker.logs("assigned")[-1]["tasks"]) == 4 // workers for worker in started)
+            )
+            for worker in started:
+                worker.ready()
+
+    def producer(self, **settings: Any) -> Producer:
+        return Producer(
+            {"bootstrap.servers": self.broker.address, "partitioner": "murmur2_random", **settings}
+        )
+
+    def backlog(self, messages: Iterable[Message]) -> float:
+        """Send in one transaction, which shows it all at once. Returns the CPU seconds that it then takes."""
+        settings = {"transactional.id": "feeder", "transaction.timeout.ms": 900_000, "linger.ms": 50}
+        producer = self.producer(**settings)
+        producer.init_transactions()
+        producer.begin_transaction()
+        for count, (role, key, value) in enumerate(messages, 1):
+            producer.produce(self.deployment.topics[role], value, key)
+            self.sent_bytes += len(value)
+            if not count % 50_000:
+                producer.flush()
+        producer.flush()
+        before = self.cpu()
+        producer.commit_transaction()
+        until(self._caught_up, 900, "the backlog to be read")
+        return self.cpu() - before
+
+    def cpu(self) -> float:
+        return sum(sum(process.cpu_times()[:2]) for process in self.processes)
+
+    def peak_gib(self) -> float:
+        status = Path(f"/proc/{self.processes[0].pid}/status").read_text()
+        return int(status.partition("VmHWM:")[2].split()[0]) / 2**20
+
+    def _caught_up(self) -> bool:
+        assert all(process.status() != psutil.STATUS_ZOMBIE for process in self.processes), "A process ended."
+        time.sleep(0.1)
+        return bool(
+            self.deployment.lag() <= 8
+        )  # a peer does not commit past the markers that end each partition
+
+
+@contextmanager
+def local_broker() -> Iterator[Broker]:
+    with (
+        TemporaryDirectory() as folder,
+        Broker(Path(folder), settings={"file.delete.delay.ms": 100}) as broker,
+    ):
+        yield broker
+
+
+@contextmanager
+def running(broker: Broker, subject: str, stream: Stream, workers: int = 1, **keys: Any) -> Iterator[Rig]:
+    """`subject` is a peer, or a kind for Redraft to serve."""
+    with ExitStack() as stack:
+        if stream.avro:
+            keys["input"] = {"registry": {"url": stack.enter_context(_registry(stream))}}
+        model = {} if subject in PEERS else stream.model(subject) | keys.pop("model", {})
+        folder = Path(stack.enter_context(TemporaryDirectory()))
+        deployment = Deployment(
+            broker.address, folder, model=model, kafka={"session_timeout_ms": 10_000}, **keys
+        )
+        deployment.create_topics()
+        stack.callback(deployment.disconnect)
+        stack.callback(deployment.admin.delete_topics, list(deployment.topics.values()))
+        stack.callback(lambda: [worker.kill() for worker in deployment.workers])
+        rig = Rig(broker, deployment)
+        if subject in PEERS:
+            command = [
+                sys.executable,
+                "-m",
+                "benchmarks.daemon.peers",
+                subject,
+                broker.address,
+                deployment.name,
+            ]
+            peer = stack.enter_context(subprocess.Popen(command))
+            stack.callback(peer.kill)
+            rig.processes = [psutil.Process(peer.pid)]
+        else:
+            rig.start(workers)
+        yield rig
+
+
+@contextmanager
+def _registry(stream: Stream) -> Iterator[str]:
+    from tests.formats.mock_registry import MockRegistry
+
+    with MockRegistry() as registry:
+        registry.register({"schema": json.dumps(stream.schema())})
+        yield registry.url
