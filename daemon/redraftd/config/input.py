@@ -76,6 +76,7 @@ class Layout(Section):
 class InstanceLayout(Layout):
     features: Paths = None  # the path of an object, "." for the record itself, or a list of fields
     ignore: tuple[str, ...] = ()
+    unique_ids: bool | None = None  # whether a known id is the same record, even with other values
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -97,6 +98,10 @@ class InstanceLayout(Layout):
         if self.features is None and self.envelope == "none":
             return ("features",)
         return split(self.features) if isinstance(self.features, str) else ()
+
+    @property
+    def has_unique_ids(self) -> bool:
+        return self.envelope == "debezium" if self.unique_ids is None else self.unique_ids
 
     @property
     def listed(self) -> list[Path]:

@@ -24,6 +24,7 @@ class Instances(Event, kw_only=True):
     labels: list[Label | None]
     acted: np.ndarray  # bool: the record was blocked or otherwise acted on, so its outcome cannot be seen
     rows: Rows
+    unique_ids: bool = False  # a known id is the same record, even with other values
 
 
 class Labels(Event, kw_only=True):

@@ -240,4 +240,13 @@ def _event(decoded: Decoded, which: np.ndarray, now: int) -> Instances | Labels:
     if decoded.rows is None:
         return Labels(now=now, tenants=tenants, ids=ids, times=times, labels=labels, acted=acted)
     rows = take(decoded.rows, which)
-    return Instances(now=now, tenants=tenants, ids=ids, times=times, labels=labels, acted=acted, rows=rows)
+    return Instances(
+        now=now,
+        tenants=tenants,
+        ids=ids,
+        times=times,
+        labels=labels,
+        acted=acted,
+        rows=rows,
+        unique_ids=decoded.unique_ids,
+    )

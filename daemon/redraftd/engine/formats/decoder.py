@@ -40,6 +40,7 @@ class Decoded:
     acted: Array
     rows: Rows | None  # None for labels
     rejects: list[Reject]
+    unique_ids: bool
 
 
 class Decoder:
@@ -73,7 +74,7 @@ class Decoder:
         times = times_of(parts["time"], messages.times, layout.time_unit, faults)
         labels = list(map(self._meanings.get, stated, stated))
         acted = _acted(parts["acted"], layout.acted_when, faults)
-        rows = None
+        rows, unique = None, self._input.instances.has_unique_ids
         if is_instances:
             _require(tenants, "tenant", layout, "instances", faults)
             if layout.envelope == "debezium":  # or an update would pass for a new record
@@ -84,13 +85,15 @@ class Decoder:
             if None in labels:
                 _drop_silent(stated, labels, acted, layout, faults)
         if not faults:
-            return Decoded(list(range(count)), tenants, ids, times, labels, acted, rows, [])
+            return Decoded(list(range(count)), tenants, ids, times, labels, acted, rows, [], unique)
         sound = np.ones(count, bool)
         sound[list(faults)] = False
         places, marks = np.flatnonzero(sound), sound.tolist()
         tenants, ids, labels = (list(compress(column, marks)) for column in (tenants, ids, labels))
         rows, rejects = rows and rows.take(places), sorted(filter(None, faults.values()))
-        return Decoded(places.tolist(), tenants, ids, times[places], labels, acted[places], rows, rejects)
+        return Decoded(
+            places.tolist(), tenants, ids, times[places], labels, acted[places], rows, rejects, unique
+        )
 
     def _rows(self, objects: list[Any], tenants: list[Any], faults: Faults) -> Rows:
         if not all(objects):
