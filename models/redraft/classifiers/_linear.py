@@ -30,7 +30,7 @@ LARGEST = 1e100  # a greater number counts as this, which keeps squares finite
 _NONE = np.empty(0, np.int64), np.empty(0, bool)
 
 
-class LinearOptions(Settings):
+class LinearOptions(Settings, frozen=True):
     scale: Annotated[bool, msgspec.Meta(description="Standardise each numeric field.")] = True
 
 
@@ -209,7 +209,7 @@ def _find(
             name = key = name_of(cells[at], hashes)
             field = feature = max(slots[slot_of(slots, keys, name)] - 1, 0)
             if cells[at].text >= 0:
-                key = np.int64(pair(name, value_of(cells[at], hashes)))
+                key = int(np.int64(pair(name, value_of(cells[at], hashes))))
                 feature = max(slots[slot_of(slots, keys, key)] - 1, 0)
             place[at] = feature or field
             if feature or not learned:
@@ -235,7 +235,7 @@ def number_of(cell: Any) -> float:
 
 @leaf
 def observe(moments: Array, feature: int, x: float) -> None:
-    _table.observe(moments, feature, np.int64(N), x)
+    _table.observe(moments, feature, int(np.int64(N)), x)
     _rescale(moments, feature)
 
 
@@ -247,7 +247,7 @@ def _rescale(moments: Array, feature: int) -> None:
 
 @leaf
 def _pool(ours: Array, theirs: Array) -> None:
-    at = np.int64(N)
+    at = int(np.int64(N))
     for feature in range(len(ours)):
         both = _table.combine(_table.moments(ours, feature, at), _table.moments(theirs, feature, at))
         ours[feature, N], ours[feature, MEAN], ours[feature, SQUARES] = both

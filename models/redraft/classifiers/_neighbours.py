@@ -32,12 +32,12 @@ class Points:
         self.numbers = int(np.count_nonzero(self.names & 1 == 0))
         self.labels = np.zeros((3, self.size + room))
         self.labels[LABEL, : self.size] = np.concatenate((table.label, waiting.label))
-        self.labels[COUNT, : self.size] = np.concatenate((table.count, waiting.count))
+        self.labels[COUNT, : self.size] = np.concatenate((table.times, waiting.times))
         self.labels[RANK] = np.arange(self.size + room)
         self.classes = int(self.labels[LABEL].max()) + 1
 
         self.scales = np.zeros((self.numbers, 3))
-        _measure(table.start, table.field, table.value, table.count, self._columns(table), self.scales)
+        _measure(table.start, table.field, table.value, table.times, self._columns(table), self.scales)
         if not scale:
             self.scales[:, DEVIATION] = 1
         self.points = np.zeros((len(self.names), self.size + room), np.float32)

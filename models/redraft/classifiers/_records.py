@@ -23,7 +23,7 @@ class Table(NamedTuple):
     """Packed records, laid out for fitting. Record `i` has the cells from `start[i]` to `start[i + 1]`."""
 
     label: Array
-    count: Array
+    times: Array  # that it was seen
     start: Array
     field: Array  # of each cell: an index into `names`
     value: Array
@@ -150,7 +150,7 @@ def _cells(words: Array, first: Array) -> tuple[Array, Array, Array]:
 def index(keys: Array) -> tuple[Array, Array, Array]:
     """Number hashes in the order first seen. Returns their numbers, the distinct ones, and their slots."""
     numbers, distinct = np.empty(len(keys), np.int64), np.empty(len(keys), np.int64)
-    size, done, used = 256, np.int64(0), np.int64(0)
+    size, done, used = 256, int(np.int64(0)), int(np.int64(0))  # a literal would cost a second compilation
     while True:
         slots = np.zeros(size, np.int64)
         done, used = _number(keys, done, numbers, distinct, used, slots)

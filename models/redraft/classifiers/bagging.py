@@ -37,7 +37,7 @@ class Bagging(Online):
     kind = "bagging"
     examples = ({"members": 2}, {"members": 3, "base": "decision-stump", "base_options": {"refresh": 1}})
 
-    class Options(Settings):
+    class Options(Settings, frozen=True):
         base: Annotated[str, msgspec.Meta(description="The kind of each member.")] = "decision-tree"
         base_options: Annotated[dict[str, Any], msgspec.Meta(description="The options of each member.")] = {}  # noqa: RUF012
         members: Annotated[int, msgspec.Meta(ge=1, le=256, description="How many classifiers.")] = 10

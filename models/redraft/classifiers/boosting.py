@@ -9,10 +9,11 @@ import numpy as np
 from redraft.algebra.monoid import Settings
 from redraft.classifiers._columns import Columns
 from redraft.classifiers._deferred import Refresh
+from redraft.classifiers._growing import BinCount, Depth, Grower
 from redraft.classifiers._online import softmax
 from redraft.classifiers._records import Table
 from redraft.classifiers._sample import Capacity, Sampled
-from redraft.classifiers._trees import CLASSES, BinCount, Depth, Forest, Grower
+from redraft.classifiers._trees import CLASSES, Forest
 from redraft.compiled import Array, kernel
 from redraft.features.rows import Rows
 
@@ -48,7 +49,7 @@ class Boosting(Sampled):
     kind = "boosting"
     examples = ({"rounds": 3}, {"rounds": 2, "capacity": 4, "refresh": 1})
 
-    class Options(Settings):
+    class Options(Settings, frozen=True):
         rounds: Annotated[int, msgspec.Meta(ge=1, le=10000, description="The most trees.")] = 50
         depth: Depth = 3
         rate: Annotated[float, msgspec.Meta(gt=0, le=2, description="Scales each tree's vote.")] = 0.5
@@ -63,7 +64,7 @@ class Boosting(Sampled):
         rivals = int(seen.sum()) - 1
         prior = np.zeros((1, CLASSES + len(seen)))
         prior[0, CLASSES:][~seen] = -np.inf
-        trees, weight = [prior], table.count.copy()
+        trees, weight = [prior], table.times.copy()
         for _ in range(self.options.rounds if rivals > 0 else 0):
             weight /= weight.sum()
             tree, leaves = grower.grow(weight, self.options.depth, 0.0)

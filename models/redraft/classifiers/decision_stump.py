@@ -12,8 +12,9 @@ import numpy as np
 from redraft.algebra.monoid import Settings, require
 from redraft.classifiers import _records
 from redraft.classifiers._deferred import Deferred, Refresh, Waiting
+from redraft.classifiers._growing import BinCount, Bins, split
 from redraft.classifiers._records import Table, index, pair
-from redraft.classifiers._trees import CLASSES, BinCount, Bins, Forest, split
+from redraft.classifiers._trees import CLASSES, Forest
 from redraft.compiled import Array, kernel, leaf
 
 NAME, LOW, HIGH, LABEL, COUNT, COLUMNS = range(6)  # an entry: the least and greatest of a class in a bin
@@ -31,7 +32,7 @@ class DecisionStump(Deferred):
     kind = "decision-stump"
     examples = ({}, {"bins": 2, "refresh": 1})
 
-    class Options(Settings):
+    class Options(Settings, frozen=True):
         bins: BinCount = 256
         refresh: Refresh = 0.25
 
@@ -44,7 +45,7 @@ class DecisionStump(Deferred):
 
     def _absorb(self, words: Array) -> None:
         table = Table.of(words)
-        self._add(np.bincount(table.label, table.count), _entries(*table))
+        self._add(np.bincount(table.label, table.times), _entries(*table))
 
     def _merge(self, other: Self) -> None:
         self._add(other.summary.totals, other.summary.entries)

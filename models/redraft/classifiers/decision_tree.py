@@ -7,9 +7,10 @@ import numpy as np
 
 from redraft.algebra.monoid import Settings
 from redraft.classifiers._deferred import Refresh
+from redraft.classifiers._growing import BinCount, Depth, Grower
 from redraft.classifiers._records import CONTENT, KEY, NO_LIMIT, Table, starts
 from redraft.classifiers._sample import Capacity, Sample, Sampled
-from redraft.classifiers._trees import CHILD, CLASSES, BinCount, Depth, Forest, Grower
+from redraft.classifiers._trees import CHILD, CLASSES, Forest
 from redraft.compiled import Array, leaf
 
 
@@ -26,7 +27,7 @@ class DecisionTree(Sampled):
     kind = "decision-tree"
     examples = ({}, {"capacity": 4, "refresh": 1})
 
-    class Options(Settings):
+    class Options(Settings, frozen=True):
         depth: Depth = 16
         leaf: Annotated[int, msgspec.Meta(ge=1, le=10**9, description="The fewest records in a leaf.")] = 1
         pruning: Annotated[
@@ -67,7 +68,7 @@ class DecisionTree(Sampled):
     def _fit(self) -> Forest:
         table = Table.of(self._samples()[0].words)
         grower = Grower(table, self.options.bins)
-        tree, _ = grower.grow(table.count, self.options.depth, float(self.options.leaf))
+        tree, _ = grower.grow(table.times, self.options.depth, float(self.options.leaf))
         if self.options.pruning:
             _prune(tree, np.empty(len(tree)), self.options.pruning)
         return Forest.of_shares(tree, table.names)

@@ -42,7 +42,7 @@ class Perceptron(Linear):
     columns = 3
     approximate = "it depends on the order of the records, so a merge averages the weights"
 
-    class Options(LinearOptions):
+    class Options(LinearOptions, frozen=True):
         average: Annotated[bool, msgspec.Meta(description="Predict with the mean of all weights so far.")] = (
             True
         )

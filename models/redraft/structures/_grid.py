@@ -1,7 +1,7 @@
 """Points thinned by a grid, and their farthest-first centres, kept up to date point by point."""
 
 from bisect import bisect_left
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -90,7 +90,8 @@ class Grid:
             (self.points[:0], self._gaps, 0) if self._centres is None else (self._placed, self._gaps, self.k)
         )
         grid = self.scale, self.slots, self.points, self.size
-        end, self.size, event = _walk(*rows[:3], learn, row, *self.space, *grid, *watched, nearest)
+        model: tuple[Any, ...] = (*self.space, *grid, *watched)
+        end, self.size, event = _walk(*rows[:3], learn, row, *model, nearest)
         if event == _MOVED:
             self._centres = None
         return end, event == _NEW_FIELD

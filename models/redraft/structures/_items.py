@@ -17,7 +17,7 @@ class Item(NamedTuple):
     size: float
 
 
-class ItemOptions(Settings):
+class ItemOptions(Settings, frozen=True):
     field: Annotated[
         str | None, msgspec.Meta(description="Holds an item's size. Unset: its first number.")
     ] = None

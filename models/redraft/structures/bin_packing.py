@@ -21,7 +21,7 @@ class BinPacking(Items):
     kind = "bin-packing"
     examples = ({"capacity": 10},)
 
-    class Options(ItemOptions):
+    class Options(ItemOptions, frozen=True):
         capacity: Annotated[float, msgspec.Meta(gt=0, le=1e300, description="What one bin holds.")] = 1.0
 
     def bins(self) -> list[list[Item]]:

@@ -31,7 +31,7 @@ class KCenters(Monoid):
     examples = ({}, {"k": 2, "capacity": 3, "units": {"x": 0.5, "y": 2}})
     _grid: Grid | None = None
 
-    class Options(Settings):
+    class Options(Settings, frozen=True):
         k: Annotated[int, msgspec.Meta(ge=1, le=4096, description="How many centres.")] = 8
         units: Annotated[
             dict[str, Annotated[float, msgspec.Meta(ge=1e-100, le=1e100)]] | None,

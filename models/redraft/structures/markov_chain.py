@@ -35,7 +35,7 @@ class MarkovChain(Monoid):
     examples = ({}, {"field": "mixed", "order": 2})
     _likeliest: dict[str, tuple[int, str, Value]] | None = None  # by context: minus a count, and its symbol
 
-    class Options(Settings):
+    class Options(Settings, frozen=True):
         field: Annotated[
             str | None,
             msgspec.Meta(

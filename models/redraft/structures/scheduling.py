@@ -18,7 +18,7 @@ class Scheduling(Items):
 
     kind = "scheduling"
 
-    class Options(ItemOptions):
+    class Options(ItemOptions, frozen=True):
         processors: Annotated[int, msgspec.Meta(ge=1, le=10**6, description="How many run at once.")] = 2
 
     def schedule(self) -> list[list[Item]]:
