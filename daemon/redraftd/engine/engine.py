@@ -77,7 +77,8 @@ class Engine:
             rows, faults = group.schema.conform(take(event.rows, which))
             steps, ids = self._steps(event, group, which, who, faults, results)
             steps["is_record"] = True
-            plan.digest(steps, rows)
+            if not event.unique_ids:
+                plan.digest(steps, rows)
             steps = self.early.join(steps)
             book = self.ledger.book(room=len(steps))
             plan.admit(book, steps, self._terms(group), event.now)
