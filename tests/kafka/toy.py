@@ -20,7 +20,7 @@ COMMAND = (sys.executable, "-m", "tests.kafka.toy")
 
 
 class Toy:
-    engine, outdated = None, list
+    engine, outdated, counted = None, list, dict
 
     def __init__(self, config, number, count):
         self.number, self.count = number, count

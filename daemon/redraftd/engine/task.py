@@ -1,6 +1,7 @@
 """One share of the tenants: messages in, and commits out. The host does the I/O."""
 
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator
 
 import numpy as np
@@ -23,6 +24,7 @@ from redraftd.engine.messages import Commit, Messages
 from redraftd.engine.outbox import Outbox
 from redraftd.engine.results import Reject, Results
 from redraftd.engine.routing import Homes
+from redraftd.engine.tally import Key, Tally
 
 Journal = list[Instances | Labels | Tick | Configure | Strays | ControlEvent]
 HEARTBEAT = 60_000
@@ -42,13 +44,14 @@ class Task:
         self.finder = strays.Finder(number, count)
         self.outbox = Outbox()
         self.desk = Desk(self)
+        self.tally = Tally(self.engine.tenants)
         self.journal: list[Event] = []  # since the last commit
         self.wants_snapshot = False
         self._homes = homes = Homes(count)
         self._decoder = Decoder(config, (lambda tenants: homes.of(tenants) == number) if count > 1 else None)
         self._loader: snapshot.Loader | None = snapshot.Loader(self.engine)
         self._questions: list[inbox.Question] = []
-        self._announced_at = 0
+        self._announced_at = self._unmatched_before = 0
 
     # Restoring: `load` each part of the snapshot, `replay` each block after it, and `start`.
 
@@ -73,6 +76,15 @@ class Task:
         self.engine.tenants.table["unpublished"] = False
         self.apply(replace(settings_of(self.config), now=self._clock()))
         self._ask(self.finder.ask(self._clock(), list(self.finder.held)))
+        self.tally.start()
+        self._unmatched_before = self.finder.unmatched
+
+    def counted(self) -> Counter[Key]:
+        """What has happened since `start`."""
+        counted = self.tally.gains()
+        counted["unmatched", ""] += self.finder.unmatched - self._unmatched_before
+        counted.update({("dead_letters", cause): n for cause, n in self.outbox.dead_letters.items()})
+        return counted
 
     def outdated(self) -> list[str]:
         return self.engine.roster.outdated()

@@ -90,7 +90,8 @@ class Runner:
                     self._wake.clear()
                 await self._commits.snapshot()
             finally:
-                status.running.pop(self.number, None)
+                if status.running.pop(self.number, None):
+                    status.meters.departed.update(self._view.task.counted())
                 self._commits.abandon()
 
     async def _restore(self, state: StateLog) -> None:

@@ -1,5 +1,6 @@
 """What a worker shows of itself to the HTTP routes. Read it on the event loop, and change nothing."""
 
+import collections
 import time
 from dataclasses import dataclass, field
 
@@ -7,6 +8,7 @@ from prometheus_client import CollectorRegistry, Counter, Histogram
 
 from redraftd.config import Config
 from redraftd.engine.routing import partition_of
+from redraftd.engine.tally import Key
 from redraftd.engine.task import Task
 from redraftd.kafka.topics import SINKS, SOURCES, Layout
 
@@ -21,6 +23,7 @@ class Meters:
 
     def __init__(self) -> None:
         self.registry = CollectorRegistry()
+        self.departed = collections.Counter[Key]()  # what tasks had `counted` when they left this worker
         self.consumed = self._counter("messages_consumed", "Messages read and committed.", source=SOURCES)
         self.produced = self._counter("messages_produced", "Messages committed.", topic=(*SINKS, "inbox"))
         self.lost = self._counter("offsets_lost", "Offsets that Kafka deleted unread.", source=SOURCES)

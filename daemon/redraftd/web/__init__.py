@@ -7,12 +7,13 @@ from aiohttp import web
 
 from redraft.errors import RedraftError
 from redraftd.kafka.status import Status
-from redraftd.web import health, tenants
+from redraftd.web import health, metrics, tenants
 
 
 def application(status: Status) -> web.Application:
     app = web.Application()
     app.add_routes(health.routes(status))
+    app.add_routes(metrics.routes(status))
     tenants.install(app, status)
     return app
 

@@ -156,7 +156,8 @@ class Desk:
             order = stored.load(stored.dump(order), Order)  # as a replay will see it
         except (OverflowError, RecursionError) as error:
             raise RedraftError(f"The command cannot be stored: {error}.") from None
-        task.apply(order)
+        with task.tally.aside(command.tenant):
+            task.apply(order)
         if isinstance(command, commands.Delete):
             task.outbox.publish("mistakes", [command.tenant], [None])
             task.outbox.send(inbox.Deleted(), *(other for other in range(task.count) if other != task.number))

@@ -1,0 +1,108 @@
+"""Sums over every tenant on this worker.
+
+A counter holds what happened in this process, so a task that arrives or leaves does not move it. A gauge
+holds the tenants' stored counts, which travel with them.
+"""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import get_args
+
+import numpy as np
+from prometheus_client import Metric
+
+from redraft.compiled import Array
+from redraftd.engine.engine import Engine
+from redraftd.engine.formats.faults import Cause
+from redraftd.engine.scores import RECENT
+from redraftd.engine.tally import Key, totals
+from redraftd.engine.task import Task
+from redraftd.engine.tenants import BASELINE, COST, DECIDED, LABELLED, MISTAKES, MODEL, TENANT, WAITING
+from redraftd.web.metrics_families import COUNTS, Values, counters, gauge, gauges
+
+CAUSES = (*get_args(Cause), "type", "command")
+SIGMAS = 4  # among 10,000 tenants, luck alone should rarely put one this far behind
+DEARER = 1.1
+
+
+class Fleet:
+    def __init__(self, departed: Counter[Key]) -> None:
+        self._departed = departed
+        self._zeros = totals(np.zeros(0, TENANT))
+        # Every series starts at zero, so that a rate sees its first increase.
+        self._highest = dict.fromkeys([*self._zeros, *(("dead_letters", cause) for cause in CAUSES)], 0)
+
+    def collect(self, tasks: Sequence[Task]) -> Iterator[Metric]:
+        counted, stored, states = self._departed.copy(), self._zeros.copy(), Counter[tuple[str, ...]]()
+        engines = [task.engine for task in tasks]
+        for task in tasks:
+            counted.update(task.counted())
+            stored.update(totals(task.engine.tenants.used))
+            stored["unmatched", ""] += task.finder.unmatched
+            states.update(_states(task.engine))
+        # A corrected label can lower a count. Prometheus would take that for a restart, so the counter waits.
+        self._highest |= {key: max(value, self._highest.get(key, 0)) for key, value in counted.items()}
+
+        for name, (about, labels) in COUNTS.items():
+            yield counters(name, f"{about}, in this process.", labels, _pick(self._highest, name))
+            yield gauges(f"fleet_{name}", f"{about}, as stored for all tenants.", labels, _pick(stored, name))
+        refused = _pick(self._highest, "dead_letters")
+        yield counters("dead_letters", "Messages that were refused, in this process.", ("cause",), refused)
+        waiting = sum(int(engine.tenants.used["queued"][:, WAITING].sum()) for engine in engines)
+        yield gauge("fleet_waiting", "Records that wait for a label.", waiting)
+        yield gauge("tenants", "Tenants on this worker.", sum(len(one.tenants.numbers) for one in engines))
+        yield gauges("flagged_tenants", "Tenants in a state that needs a look.", ("state",), states)
+        yield from _challengers(engines)
+
+
+def is_worse(engine: Engine) -> Array:
+    """For each tenant, whether its predictions do clearly worse than the frozen rule would."""
+    rows = engine.tenants.used
+    scores, recent = rows["scores"], rows["recent"]
+    labelled = scores[:, BASELINE, LABELLED]
+    ours, frozen = recent[:, DECIDED], recent[:, BASELINE]
+    worse: Array = (ours - frozen) * np.sqrt(labelled.clip(0, 2 * RECENT)) > SIGMAS * np.sqrt(ours + frozen)
+    priced = [number for number, group in enumerate(engine.roster.groups) if group.setup.policy.costs.given]
+    if priced:  # more mistakes may then be the right choice
+        dearer = (labelled >= 2 * RECENT) & (scores[:, DECIDED, COST] > DEARER * scores[:, BASELINE, COST])
+        return np.where(np.isin(rows["group"], priced), dearer, worse)
+    return worse
+
+
+def _states(engine: Engine) -> dict[tuple[str, ...], int]:
+    rows = engine.tenants.used
+    return {
+        ("worse",): int(is_worse(engine).sum()),
+        ("frozen",): int(rows["frozen"].sum()),
+        ("outdated",): _outdated(engine),
+    }
+
+
+def _outdated(engine: Engine) -> int:
+    """As many as `Roster.outdated` lists, with no loop over the tenants that have no override."""
+    rows, roster, numbers = engine.tenants.used, engine.roster, engine.tenants.numbers
+    default = roster.settings.default.learners["model"]
+    others = [number for number, group in enumerate(roster.groups) if group.main.learner != default]
+    outdated = np.isin(rows["group"], others) & ~rows["pinned"] & (rows["seq"] > 0)
+    for name in roster.settings.overrides.keys() & numbers.keys():
+        outdated[numbers[name]] = roster.is_outdated(numbers[name])
+    return int(outdated.sum())
+
+
+def _challengers(engines: Sequence[Engine]) -> Iterator[Metric]:
+    labelled, mistakes = Counter[tuple[str, ...]](), Counter[tuple[str, ...]]()
+    for engine in engines:
+        rows, groups = engine.tenants.used, engine.roster.groups
+        for place in range(1, max((len(group.members) for group in groups), default=0)):
+            for found, score in (labelled, LABELLED), (mistakes, MISTAKES):
+                sums = np.bincount(rows["group"], rows["scores"][:, MODEL + place, score], len(groups))
+                for group, total in zip(groups, sums.tolist(), strict=True):
+                    if place < len(group.members):
+                        found[(list(group.members)[place],)] += total
+    by = ("challenger",)
+    yield gauges("fleet_challenger_labelled", "Labels that a challenger was scored on.", by, labelled)
+    yield gauges("fleet_challenger_mistakes", "A challenger's mistakes on those.", by, mistakes)
+
+
+def _pick(counts: dict[Key, int], name: str) -> Values:
+    return {(label,) if label else (): value for (own, label), value in counts.items() if own == name}
