@@ -1,6 +1,7 @@
 """A decoder with a mock registry behind it, and its results as plain values."""
 
 import asyncio
+import copy
 import json
 
 from redraftd.config import parse
@@ -37,7 +38,10 @@ class Reader:
 
     def all(self, values, keys=None, source="instances"):
         """For each message: a dictionary, a Reject, or None if it says nothing."""
-        decoded = self.decode(self.messages(values, keys, source))
+        messages = self.messages(values, keys, source)
+        untouched = copy.deepcopy(messages)
+        decoded = self.decode(messages)
+        assert messages == untouched  # dead letters are made from them
         results = [None] * len(values)
         for reject in decoded.rejects:
             results[reject.row] = reject

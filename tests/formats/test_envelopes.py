@@ -47,6 +47,16 @@ def test_an_update_that_fills_in_the_label_is_a_late_label():
     assert not run.out["dead-letters"]
 
 
+@pytest.mark.parametrize(("unique_ids", "predictions", "outcomes"), [(None, 1, 1), (False, 2, 0)])
+def test_an_update_of_other_columns_too_is_still_the_same_record(unique_ids, predictions, outcomes):
+    layout = DEBEZIUM | {"unique_ids": unique_ids}
+    run = Cluster(model={"kind": "revwinn", "rule": "a"}, input={"instances": layout})
+    run.send("instances", change("c", ROW))
+    run.restart()
+    run.send("instances", change("u", ROW | {"fraud": True, "status": "charged back"}))
+    assert (len(run.out["predictions"]), len(run.out["outcomes"])) == (predictions, outcomes)
+
+
 def test_a_table_of_verdicts_as_late_labels():
     reader = Reader(late_labels={"envelope": "debezium", "label": "fraud"})
     results = reader.all([change("c", ROW), change("u", ROW | {"fraud": 1}), None], source="labels")

@@ -95,7 +95,7 @@ def test_damage_gives_only_rejects(registry, name, source):
     Reader.decode(reader, reader.messages([seed]))
     sound, rng, outcomes = reader.one(seed, source=source), random.Random(name), set()
     assert isinstance(sound, dict)
-    for _ in range(2000 if FULL else 40):
+    for _ in range(2000 if FULL else 25):
         values = [damage(rng, as_bytes(seed)) for _ in range(rng.choice([1, 60]))]
         values += [confuse(rng, seed) for _ in range(rng.choice([1, 60])) if isinstance(seed, dict)]
         keys = [

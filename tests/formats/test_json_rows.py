@@ -128,3 +128,9 @@ def test_a_selection_takes_whole_fields_and_leaves_no_trace():
     chosen = Selection(["card", "tags"], ["card.pin"]).of(rows)
     assert chosen.record(0) == {"card.land": "DE", "tags.0": "DE"}
     assert chosen.symbols() == ["card.land", "DE", "tags.0"]
+
+
+def test_empty_lists_do_not_fill_the_symbols():
+    rows, faults = from_json([json.dumps({"a": [[]] * 50_000, "b": 1}).encode()])
+    assert (rows.record(0), faults) == ({"b": 1}, {})
+    assert len(rows.hashes) <= 2 * MAX_FIELDS

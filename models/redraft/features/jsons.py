@@ -121,7 +121,7 @@ def _walk(data: Array, rows: Rows, table: Array, names: Array, left: Array, text
         left[row] = True
         at += depth
         # `item` counts a list's items, and is negative in an object.
-        parent, item, name, most = int64(_TOP), int64(-1), int64(len(names) - 1), cell + MAX_FIELDS
+        parent, item, name, room = int64(_TOP), int64(-1), int64(len(names) - 1), int64(MAX_FIELDS)
         while depth:
             at = _after_space(data, at)
             if byte(data, at) == _COMMA:
@@ -157,9 +157,9 @@ def _walk(data: Array, rows: Rows, table: Array, names: Array, left: Array, text
                 is_plain = end - at - 2 == length - prefix  # a key with escapes is not spelt as its name is
                 names[before].next, names[name].prefix = name, prefix
                 names[name].parent = parent if is_plain else _NO_PARENT
-            if names[unsigned(name)].row == row + 1 or cell == most:
+            if names[unsigned(name)].row == row + 1 or not room:
                 break
-            names[unsigned(name)].row = row + 1
+            names[unsigned(name)].row, room = row + 1, room - 1
             at = _after_space(data, end)
             if byte(data, at) == _COLON:
                 at = _after_space(data, at + 1)

@@ -41,7 +41,7 @@ class Parts:
 
         def column(field: Field, found: list[Any]) -> list[Any]:
             if not field.path:
-                return records
+                return list(records)  # which may still be the messages' own values
             if field.path[0] == KEY:
                 return self._from_keys(messages, field.path[1:], found, faults)
             return outer[_inside(field)] if field.path[0] == ENVELOPE else inner[field]
