@@ -39,10 +39,10 @@ def examples(path: Path) -> Iterator[str]:
             yield ("1" if label == "true" else "-1") + template % tuple(values)
 
 
-def wabbit(path: Path) -> None:
+def wabbit(path: Path, options: str) -> None:
     from vowpalwabbit import Workspace
 
-    model, mistakes = Workspace(loss_function="logistic", quiet=True), 0
+    model, mistakes = Workspace(f"--loss_function logistic --quiet {options}"), 0
     with path.open() as file:
         for line in examples(path) if path.suffix == ".csv" else file:
             example = model.parse(line)
@@ -69,8 +69,14 @@ def main(count: int) -> None:
         measure(*redraft, files[1000])  # compiles
         runs = {f"Redraft, {size:,} rows": measure(*redraft, path) for size, path in files.items()}
         ours = runs[f"Redraft, {count:,} rows"][0]
-        runs["Vowpal Wabbit, the same CSV"] = measure(*SCRIPT, "wabbit", files[count])
-        runs["Vowpal Wabbit, its own format"] = measure(*SCRIPT, "wabbit", files[count].with_suffix(".vw"))
+        winnow = "--model", "revwinn", "--rule", 'b0 or c0 == "v3"'
+        measure(*redraft[:4], files[1000], *winnow, "--json")
+        runs["Redraft, revwinn"] = measure(*redraft[:4], files[count], *winnow, "--json")
+        runs["Vowpal Wabbit, the same CSV"] = measure(*SCRIPT, "wabbit", files[count], "")
+        runs["Vowpal Wabbit, its own format"] = measure(
+            *SCRIPT, "wabbit", files[count].with_suffix(".vw"), ""
+        )
+        runs["Vowpal Wabbit, CSV, -q ::"] = measure(*SCRIPT, "wabbit", files[count], "-q ::")
     print(f"{'':32}{'CPU s':>8}{'ratio':>8}{'MB':>8}{'mistakes':>10}")
     for name, (seconds, megabytes, mistakes) in runs.items():
         print(f"{name:32}{seconds:8.1f}{seconds / ours:8.2f}{megabytes:8.0f}{mistakes:10,}")
@@ -80,7 +86,7 @@ if __name__ == "__main__":
     match sys.argv[1:]:
         case ["simulate", path, size]:
             simulate(Path(path), int(size))
-        case ["wabbit", path]:
-            wabbit(Path(path))
+        case ["wabbit", path, options]:
+            wabbit(Path(path), options)
         case arguments:
             main(int(arguments[0]) if arguments else 1_000_000)

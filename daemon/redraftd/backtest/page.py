@@ -7,10 +7,10 @@ from itertools import count, cycle
 from redraft.rules import parse, to_sql
 from redraft.rules.diff import spans
 from redraftd.backtest.screen import MARKS, changes, rule_title
-from redraftd.backtest.summary import FROZEN, Result, Summary, title
+from redraftd.backtest.summary import FROZEN, REVISED, Result, Summary, title
 
 TENANTS = 50
-_COLOURS = ["#009e73", "#2f7fe0", "#d55e00", "#cc79a7", "#e0a100", "#56b4e9"]
+_COLOURS = ["#d55e00", "#2f7fe0", "#009e73", "#cc79a7", "#e0a100", "#56b4e9"]
 _LEFT, _RIGHT, _TOP, _BOTTOM = 70, 860, 12, 300
 
 
@@ -101,7 +101,8 @@ def _chart(summary: Summary) -> str:
         points = " ".join(
             f"{x(mark)},{y(mistakes)}" for mark, mistakes in zip(summary.marks, curve, strict=True)
         )
-        shapes.append(f'<polyline stroke="{colour}" points="{points}"/>')
+        dashes = "none" if name in (FROZEN, REVISED) else "9 6"  # so that equal curves both show
+        shapes.append(f'<polyline stroke="{colour}" stroke-dasharray="{dashes}" points="{points}"/>')
         legend.append(f'<span><b style="color:{colour}">━</b> {escape(title(name))}: {curve[-1]:,}</span>')
     return (
         f'<p class="legend">{" ".join(legend)}</p><svg viewBox="0 0 900 {_BOTTOM + 50}" role="img" '

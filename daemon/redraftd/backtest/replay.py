@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict, deque
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import chain
 from typing import Any, BinaryIO
@@ -59,10 +60,22 @@ class Replay:
         self._checked: set[int] = set()
 
     def run(self, advance: Callable[[float, int], None] = lambda done, rows: None) -> Summary:
-        for records in self.reader.read(lambda place, problem: self._reject(problem, lambda: place)):
-            self._take(records)
-            self.rows += records.batch.size
-            advance(records.batch.done, self.rows)
+        skipped: list[tuple[str, str]] = []
+        batches = self.reader.read(lambda place, problem: skipped.append((place, problem)))
+        # Arrow and the kernels both release the GIL, so the next batch is read while this one is learned.
+        with ThreadPoolExecutor(1) as thread:
+            coming = thread.submit(next, batches, None)
+            while True:
+                records = coming.result()
+                for place, problem in skipped:
+                    self._reject(problem, partial(str, place))
+                skipped.clear()
+                if records is None:
+                    break
+                coming = thread.submit(next, batches, None)
+                self._take(records)
+                self.rows += records.batch.size
+                advance(records.batch.done, self.rows)
         if self.post:
             self._stop(self.post, self.post.end)
         if not self.engine.tenants.used["records"].any():

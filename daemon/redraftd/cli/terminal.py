@@ -29,7 +29,7 @@ def compile_notice() -> Iterator[None]:
         def on_start(self, _: Any) -> None:
             if not self.given:
                 self.given = True
-                note("Compiling for this machine. Only the first run does this.")
+                note("Compiling, on the first run only. This can take a minute.")
 
         def on_end(self, _: Any) -> None:
             pass
