@@ -171,6 +171,20 @@ def test_only_the_largest_tenants_give_up_checkpoints(cluster):
     assert 2 <= len(detail(c, "large")["checkpoints"]) <= 4
 
 
+def test_the_checkpoint_that_undoes_a_command_goes_last(cluster):
+    c, chance = cluster(checkpoints={"bytes": 6000}), random.Random(0)
+    c.tick()
+    teach(c, large := chance.randbytes(3000).hex())
+    for name in "first", "second":
+        for n in range(30):
+            teach(c, n, tenant=f"t{n}")
+        c.tick(HOUR)
+        if name == "first":
+            undo = order(c, "reset")["undo"]
+    order(c, "rollback", checkpoint=undo)
+    assert taught(c) == [large]
+
+
 def test_an_idle_tenant_takes_no_checkpoint(cluster):
     c = cluster()
     c.tick()

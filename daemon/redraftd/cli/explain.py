@@ -51,7 +51,7 @@ def _account(found: dict[str, Any]) -> Iterator[str]:
         yield f"From {record['topic']}, partition {record['partition']}, offset {record['offset']}"
         yield from (f"    {name} = {_spelt(value)}" for name, value in record["features"].items())
     else:
-        yield "Its values were not found. The input topic may no longer hold them."
+        yield "The input topic no longer holds this record, or holds several that could be it."
     yield ""
     chance = (
         "" if said["probability"] is None else f", with a probability of {said['probability']:.3f} for true"

@@ -1,5 +1,6 @@
 """Piecing one decision together from the topics."""
 
+import asyncio
 from collections.abc import Iterator
 from typing import Any
 
@@ -10,12 +11,14 @@ from redraft.features.rows import Rows
 from redraft.rules import all_of, parse, terms
 from redraft.rules.evaluate import Program
 from redraftd.config import Config
-from redraftd.engine.formats import Decoder
+from redraftd.engine.formats import Decoded, Decoder, SchemasNeeded
 from redraftd.engine.messages import Messages
 from redraftd.kafka import browse
 from redraftd.kafka.commands import entry, history
+from redraftd.kafka.registry import Registry
 
 Entry = dict[str, Any]
+REGISTRY_TRIES = 6
 _TRUTHS = False, None, True
 
 
@@ -24,7 +27,7 @@ def audit(config: Config, tenant: str, id: str, since: int | None) -> Entry:
         raise RedraftError("No prediction with this tenant and id is in the predictions topic.")
     published_at, said = predictions[-1].timestamp, entry(predictions[-1])
     entries = _life(history(config, tenant), published_at)
-    origin, rule = _rule_at(entries, said, config.setup(tenant).learners["model"].rule)
+    origin, rule = rule_at(entries, said, config.setup(tenant).learners["model"].rule)
     record, rows = _record(config, said, since)
     late = map(entry, _about(config, "outcomes", tenant, id, since))
     return {
@@ -59,7 +62,7 @@ def _life(records: list[Any], time: int) -> list[Entry]:
     return entries
 
 
-def _rule_at(entries: list[Entry], said: Entry, configured: str | None) -> tuple[Entry | None, str | None]:
+def rule_at(entries: list[Entry], said: Entry, configured: str | None) -> tuple[Entry | None, str | None]:
     """The entry that put a prediction's revision into force, and its rule.
 
     Revision numbers come round again after a command that replaces the model, so only the last such counts.
@@ -79,29 +82,24 @@ def _rule_at(entries: list[Entry], said: Entry, configured: str | None) -> tuple
 
 def _record(config: Config, said: Entry, since: int | None) -> tuple[Entry | None, Rows | None]:
     """The instance with this id and time. If its id was made up, it must be the only one of that time."""
-    made_up, found = said["id"] == f"{said['tenant']}-{said['seq']}", []
+    ids = {str(said["id"])} | ({None} if said["id"] == f"{said['tenant']}-{said['seq']}" else set())
+    found = []
     for messages, decoded in _instances(config, said["tenant"], since):
-        columns = zip(decoded.tenants, decoded.ids, decoded.times.tolist(), strict=True)
-        for row, (tenant, id, time) in enumerate(columns):
-            if (
-                tenant == said["tenant"]
-                and time == said["time"]
-                and (str(id) == str(said["id"]) or (made_up and id is None))
-            ):
-                rows = decoded.rows.take(np.array([row]))
-                place = {
-                    "topic": messages.topic,
-                    "partition": messages.partition,
-                    "offset": messages.offsets[decoded.places[row]],
-                }
+        for row in np.flatnonzero(decoded.times == said["time"]).tolist():
+            id = None if decoded.ids[row] is None else str(decoded.ids[row])
+            if decoded.tenants[row] == said["tenant"] and id in ids and decoded.rows:
+                rows, offset = decoded.rows.take(np.array([row])), messages.offsets[decoded.places[row]]
+                place = {"topic": messages.topic, "partition": messages.partition, "offset": offset}
                 found.append((place | {"features": rows.record(0)}, rows))
-        if found and not made_up:
+        if found and None not in ids:
             break
-    return found[-1] if found and not (made_up and len(found) > 1) else (None, None)
+    # Copies of one record are one record. Between records that differ, nothing says which it was.
+    alike = found and all(record["features"] == found[0][0]["features"] for record, _ in found)
+    return found[0] if alike else (None, None)
 
 
-def _instances(config: Config, tenant: str, since: int | None) -> Iterator[tuple[Messages, Any]]:
-    decoder = Decoder(config)
+def _instances(config: Config, tenant: str, since: int | None) -> Iterator[tuple[Messages, Decoded]]:
+    decoder, registry = Decoder(config), config.input.registry and Registry(config.input.registry)
     with browse.reader(config, "instances") as reader:
         starts, ends = reader.starts(since), reader.ends()
         for at in reader.home_first(tenant.encode()):
@@ -110,7 +108,17 @@ def _instances(config: Config, tenant: str, since: int | None) -> Iterator[tuple
                     *((one.offset, one.timestamp, one.key, one.value) for one in batch), strict=True
                 )
                 messages = Messages("instances", at.topic, at.partition, *map(list, columns))
-                yield messages, decoder.decode(messages)
+                yield messages, asyncio.run(_decode(decoder, registry, messages))
+
+
+async def _decode(decoder: Decoder, registry: Registry | None, messages: Messages) -> Decoded:
+    for _ in range(REGISTRY_TRIES):
+        try:
+            return decoder.decode(messages)
+        except SchemasNeeded as needed:
+            assert registry
+            await registry.supply(needed)
+    raise RedraftError("The schema registry did not answer. Check input.registry.")
 
 
 def _terms(rule: str | None, rows: Rows | None, said: Entry) -> list[Entry]:

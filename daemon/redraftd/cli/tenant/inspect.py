@@ -61,13 +61,13 @@ def history(tenant: TenantName, /, *, config: ConfigFile = None, json: JsonFlag 
 
 
 def _portrait(detail: dict[str, Any]) -> Iterator[str]:
-    counts, setup = detail["counts"], detail["setup"]["model"]
+    counts, setup, main = detail["counts"], detail["setup"]["model"], detail["models"]["model"]
     yield f"{detail['tenant']}: kind {detail['kind']}, revision {detail['revision']}, seq {detail['seq']}"
     yield from (sentence for state, sentence in _STATES.items() if detail[state])
     rules = {
         "Rule": detail["rule"],
         "Baseline": setup["rule"],
-        "Pending": detail["models"]["model"].get("pending"),
+        "Pending": main.get("pending") and f"revision {main['pending']}: {main['pending_rule']}",
         "Always": setup["always"],
         "Never": setup["never"],
     }

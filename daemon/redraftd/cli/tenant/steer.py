@@ -1,7 +1,7 @@
 """The commands that change a tenant."""
 
 import sys
-from typing import Annotated
+from typing import Annotated, Any
 
 from cyclopts import Parameter
 
@@ -96,7 +96,7 @@ def rollback(
         Still learn from the records since then that are waiting for their labels.
     """
     time = None if to is None else parse_moment(to)
-    where = {"time": time, "revision": revision, "checkpoint": checkpoint}
+    where: dict[str, Any] = {"time": time, "revision": revision, "checkpoint": checkpoint}
     carry_out(
         commands.Rollback(tenant=tenant, keep_waiting=keep_waiting, **where | order.signature(id)), order
     )

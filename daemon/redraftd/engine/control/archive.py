@@ -20,14 +20,18 @@ HISTORY = 50  # entries; the rules topic has them all
 HISTORY_BYTES = 32 * 1024  # but the last entry is always kept
 TENANTS_PER_PART = 64
 TICK_BYTES = 2 * 2**20  # of models saved in one tick, so that a round never stalls a worker
-LEAST_BYTES = 2048  # what a small model counts for
+LEAST_BYTES, LOOK_BYTES = 2048, 64  # what a small model counts for, and one that has not changed
+STALE = -1
 
 
 class Past(msgspec.Struct, array_like=True, gc=False):
     checkpoints: list[Checkpoint] = []
     taken: int = 0
-    learned: int = 0  # as of the last checkpoint
+    learned: int = 0  # as of the last checkpoint, or STALE if the model has changed in another way
     history: bytes = b""  # JSON Lines under zstd
+
+
+_NO_PAST = Past()
 
 
 class Archive:
@@ -36,10 +40,12 @@ class Archive:
         self._every, self._keep = milliseconds(settings.every), milliseconds(settings.keep)
         self._pasts: dict[int, Past] = {}
         self._weights = np.zeros(0, np.int64)
+        self._loose = np.zeros(0, np.int64)  # without the checkpoints that undo a command
         self.bytes = 0
         self._unsaved: set[int] = set()  # parts
         self._round: int | None = None
-        self._due: OrderedDict[int, None] = OrderedDict()
+        self._rest: list[int] = []  # of the round
+        self._revised: OrderedDict[int, None] = OrderedDict()
 
     def checkpoints(self, tenant: int) -> list[Checkpoint]:
         return self._pasts[tenant].checkpoints if tenant in self._pasts else []
@@ -54,20 +60,20 @@ class Archive:
             del lines[0]
         self._changing(tenant).history = bytes(cramjam.zstd.compress(b"\n".join(lines), level=1))
         if entry.get("model") == "model" and not entry["pending"]:
-            self._due[tenant] = None
+            self._revised[tenant], self._pasts[tenant].learned = None, STALE
 
     def take_due(self, now: int) -> list[int]:
         """Checkpoint some of the tenants that have revised their rule, or learned since the last round."""
-        tenants = self._engine.tenants
-        if self._round is not None and self._round != now // self._every:
-            learned = tenants.used["learned"].copy()
-            learned[list(self._pasts)] -= np.array([past.learned for past in self._pasts.values()], np.int64)
-            self._due |= dict.fromkeys(np.flatnonzero(learned).tolist())
+        learned = self._engine.tenants.used["learned"]
+        if self._round not in (None, now // self._every):
+            self._rest = np.flatnonzero(learned).tolist()
         self._round, taken, work = now // self._every, [], 0
-        while self._due and self._budget and work < TICK_BYTES:
-            tenant = next(iter(self._due))
-            work += self.take(tenant, now)
-            taken.append(tenant)
+        while (self._revised or self._rest) and self._budget and work < TICK_BYTES:
+            tenant = self._revised.popitem(last=False)[0] if self._revised else self._rest.pop()
+            work += LOOK_BYTES
+            if learned[tenant] and learned[tenant] != self._pasts.get(tenant, _NO_PAST).learned:
+                work += self.take(tenant, now)
+                taken.append(tenant)
         return taken
 
     def take(self, tenant: int, now: int) -> int:
@@ -82,7 +88,6 @@ class Archive:
 
     def file(self, tenant: int, checkpoint: Checkpoint) -> None:
         past = self._changing(tenant)
-        self._due.pop(tenant, None)
         past.taken += 1
         checkpoint.number, past.learned = past.taken, int(self._engine.tenants.table["learned"][tenant])
         held, now = past.checkpoints, checkpoint.time
@@ -93,7 +98,7 @@ class Archive:
             del held[sparest(held, now, self._every, self._keep)]
         self._weigh(tenant)
         while self.bytes > self._budget:  # only those that hold the most give any up
-            heaviest = int(self._weights.argmax())
+            heaviest = int((self._loose if self._loose.any() else self._weights).argmax())
             held = self._changing(heaviest).checkpoints
             del held[sparest(held, now, self._every, self._keep)]
             self._weigh(heaviest)
@@ -105,13 +110,12 @@ class Archive:
                 checkpoint.until = None
             elif checkpoint.number > stem and checkpoint.until is None:
                 checkpoint.until = now
-        self._pasts[tenant].learned = -1  # so the next round takes one
+        self._pasts[tenant].learned = STALE
 
     def erase(self, tenant: int) -> None:
         self._changing(tenant).checkpoints = []
         self._weigh(tenant)
         del self._pasts[tenant]
-        self._due.pop(tenant, None)
 
     def parts(self) -> Iterator[tuple[str, bytes | None]]:
         for part in sorted({tenant // TENANTS_PER_PART for tenant in self._pasts}):
@@ -137,7 +141,9 @@ class Archive:
         return self._pasts.setdefault(tenant, Past())
 
     def _weigh(self, tenant: int) -> None:
-        self._weights = grown(self._weights, tenant + 1)
-        change = weight(self.checkpoints(tenant)) - int(self._weights[tenant])
+        self._weights, self._loose = grown(self._weights, tenant + 1), grown(self._loose, tenant + 1)
+        held = self.checkpoints(tenant)
+        self._loose[tenant] = weight([one for one in held if not one.undoes(held[-1].time)])
+        change = weight(held) - int(self._weights[tenant])
         self._weights[tenant] += change
         self.bytes += change

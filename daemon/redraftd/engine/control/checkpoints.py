@@ -5,8 +5,8 @@ import msgspec
 from redraft.errors import RedraftError
 from redraftd.engine.control.commands import Rollback, moment
 
-OVERHEAD = 330  # bytes of memory for a checkpoint, beside its image
-UNDO = 86_400_000  # for how long the checkpoint before a command outlasts the others
+OVERHEAD = 256  # bytes of memory for a checkpoint, beside its image
+UNDO = 86_400_000
 
 
 class Checkpoint(msgspec.Struct, array_like=True, gc=False):
@@ -17,6 +17,10 @@ class Checkpoint(msgspec.Struct, array_like=True, gc=False):
     before: str | None  # the command that was about to replace it
     until: int | None  # when a command made the tenant's model something that does not descend from it
     image: bytes
+
+    def undoes(self, now: int) -> bool:
+        """Whether it would take back a recent command, and so outlasts the others."""
+        return self.before is not None and now - self.time < UNDO
 
 
 def weight(checkpoints: list[Checkpoint]) -> int:
@@ -55,8 +59,7 @@ def sparest(checkpoints: list[Checkpoint], now: int, every: int, keep: int) -> i
     revisions = [None, *(checkpoint.revision for checkpoint in checkpoints)]
 
     def loss(place: int) -> tuple[bool, float]:
-        checkpoint, age = checkpoints[place], max(now - times[place], 0)
-        undoes = checkpoint.before is not None and age < UNDO
+        undoes, age = checkpoints[place].undoes(now), max(now - times[place], 0)
         if place == 0:
             return undoes, 1e12 * (age < keep or len(times) > 2)
         if place == len(times) - 1:

@@ -1,0 +1,114 @@
+"""What checkpoints cost in memory and time, and how quickly HTTP scores a record.
+
+    python benchmarks/tenants.py checkpoints KIND TENANTS LABELS_PER_TENANT_AND_ROUND ROUNDS
+    python benchmarks/tenants.py score KIND
+
+The records are simulated, with 20 fields. One task runs in this process, with no broker. For `score`, the
+peer is the same server's /healthz, which does no work.
+"""
+
+import asyncio
+import resource
+import sys
+import time
+from concurrent.futures import ProcessPoolExecutor
+from http.client import HTTPConnection
+from multiprocessing import get_context
+
+import msgspec
+import numpy as np
+
+from redraftd.config import parse
+from redraftd.engine.messages import Messages
+from redraftd.engine.task import Task
+from redraftd.engine.warm import warm_up
+from redraftd.kafka.status import Running, Status
+from redraftd.web import listening
+
+HOUR, BATCH, REQUESTS = 3_600_000, 5000, 5000
+NAMES = [f"flag{number}" for number in range(10)] + [f"x{number}" for number in range(10)]
+chance = np.random.default_rng(0)
+
+
+def started(kind):
+    config = parse(
+        {"model": {"kind": kind, "rule": "flag0 or x0 > 1.5"}, "http": {"host": "127.0.0.1", "port": 0}}
+    )
+    warm_up(config)
+    task = Task(config, 0, 1)
+    task.start()
+    return task
+
+
+def records(count):
+    flags, numbers = chance.random((count, 10)) < 0.2, chance.normal(size=(count, 10)).round(2)
+    labels = (flags[:, 1] | (numbers[:, 0] > 1)) ^ (chance.random(count) < 0.02)
+    for one, other, label in zip(flags.tolist(), numbers.tolist(), labels.tolist(), strict=True):
+        yield msgspec.json.encode({"features": dict(zip(NAMES, one + other, strict=True)), "label": label})
+
+
+def teach(task, tenants, labels):
+    for start in range(0, tenants * labels, BATCH):
+        keys = [b"t%d" % (n // labels) for n in range(start, min(start + BATCH, tenants * labels))]
+        zeros = [0] * len(keys)
+        task.receive(Messages("instances", "", 0, zeros, zeros, keys, list(records(len(keys)))))
+        task.drain()
+
+
+def peak_mib():
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10
+
+
+def checkpoints(kind, tenants, labels, rounds):
+    task, tenants = started(kind), int(tenants)
+    task.tick(0, 0)
+    for hour in range(1, int(rounds) + 1):
+        teach(task, tenants, int(labels))
+        before, ticks = peak_mib(), []
+        while not ticks or task.drain().journal:
+            began = time.process_time()
+            task.tick(hour * HOUR, 0)
+            ticks.append(time.process_time() - began)
+        held = sum(len(task.desk.archive.checkpoints(tenant)) for tenant in range(tenants))
+        print(
+            f"round {hour}: peak {before} MiB before and {peak_mib()} after; {held / tenants:.1f} checkpoints a "
+            f"tenant in {task.desk.archive.bytes >> 20} MiB; {sum(ticks) / tenants * 1e6:.0f} µs a tenant, "
+            f"longest tick {max(ticks) * 1e3:.0f} ms",
+            flush=True,
+        )
+
+
+def client(port):
+    connection, seconds = HTTPConnection("127.0.0.1", port), {"score": [], "healthz": []}
+    for body in records(REQUESTS):
+        for name, request in (
+            ("score", ("POST", "/v1/tenants/t0/score", body)),
+            ("healthz", ("GET", "/healthz")),
+        ):
+            began = time.perf_counter()
+            connection.request(*request)
+            response = connection.getresponse()
+            assert response.read() and response.status == 200
+            seconds[name].append(time.perf_counter() - began)
+    return seconds
+
+
+async def serve(task):
+    status = Status(task.config, owners=[""], running={0: Running(task)})
+    with ProcessPoolExecutor(1, get_context("spawn")) as other:
+        async with listening(status) as port:
+            return await asyncio.wrap_future(other.submit(client, port))
+
+
+def score(kind):
+    task = started(kind)
+    teach(task, 1, 5000)
+    began = time.process_time()
+    for name, seconds in asyncio.run(serve(task)).items():
+        median, worst = np.percentile(seconds, [50, 99]) * 1e3
+        print(f"{name}: median {median:.2f} ms, 99% within {worst:.2f} ms")
+    print(f"server CPU for one of each: {(time.process_time() - began) / REQUESTS * 1e3:.2f} ms")
+
+
+if __name__ == "__main__":
+    {"checkpoints": checkpoints, "score": score}[sys.argv[1]](*sys.argv[2:])
