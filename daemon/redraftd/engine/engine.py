@@ -198,9 +198,8 @@ class Engine:
     def _judge(self, group: Group, rows: Rows, steps: Array, results: Results) -> Judged:
         table = self.tenants.table
         judged = group.judge(rows, steps, table)
-        np.add.at(
-            table["learned"], steps["tenant"][steps["predicts" if group.main.kind.answer else "learns"]], 1
-        )
+        taught = steps["tenant"][steps["predicts" if group.main.kind.answer else "learns"]]
+        np.add.at(table["learned"], taught[~table["frozen"][taught]], 1)
         for model, said in judged.members.items():
             for revision in said.revisions:
                 step, message = steps[revision.step], msgspec.structs.asdict(revision)
