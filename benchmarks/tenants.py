@@ -1,7 +1,7 @@
 """What checkpoints cost in memory and time, and how quickly HTTP scores a record.
 
     python benchmarks/tenants.py checkpoints KIND TENANTS LABELS_PER_TENANT_AND_ROUND ROUNDS
-    python benchmarks/tenants.py score KIND
+    python benchmarks/tenants.py [score KIND]
 
 The records are simulated, with 20 fields. One task runs in this process, with no broker. For `score`, the
 peer is the same server's /healthz, which does no work.
@@ -71,9 +71,9 @@ def checkpoints(kind, tenants, labels, rounds):
             ticks.append(time.process_time() - began)
         held = sum(len(task.desk.archive.checkpoints(tenant)) for tenant in range(tenants))
         print(
-            f"round {hour}: peak {before} MiB before and {peak_mib()} after; {held / tenants:.1f} checkpoints a "
-            f"tenant in {task.desk.archive.bytes >> 20} MiB; {sum(ticks) / tenants * 1e6:.0f} µs a tenant, "
-            f"longest tick {max(ticks) * 1e3:.0f} ms",
+            f"round {hour}: peak {before} MiB before and {peak_mib()} after; "
+            f"{held / tenants:.1f} checkpoints a tenant in {task.desk.archive.bytes >> 20} MiB; "
+            f"{sum(ticks) / tenants * 1e6:.0f} µs a tenant, longest tick {max(ticks) * 1e3:.0f} ms",
             flush=True,
         )
 
@@ -111,4 +111,5 @@ def score(kind):
 
 
 if __name__ == "__main__":
-    {"checkpoints": checkpoints, "score": score}[sys.argv[1]](*sys.argv[2:])
+    name, *arguments = sys.argv[1:] or ["score", "rule"]
+    {"checkpoints": checkpoints, "score": score}[name](*arguments)

@@ -93,7 +93,10 @@ def test_a_malformed_command_is_a_dead_letter(cluster):
     c.send("control", *bad, command("freeze"))
     assert sorted(int(letter["offset"]) for letter in c.out["dead-letters"]) == list(range(len(bad)))
     assert {letter["cause"] for letter in c.out["dead-letters"]} == {"command"}
-    assert [entry["seq"] for entry in c.out["rules"]] == [2]
+    assert [(entry["command"], entry.get("seq")) for entry in c.out["rules"]] == [
+        ("part", None),
+        ("freeze", 2),
+    ]
 
 
 def test_set_rule_is_a_fresh_start_that_outlasts_the_configuration():
@@ -113,7 +116,6 @@ def test_a_rollback_leaves_a_model_that_never_saw_the_bad_week():
         Cluster(2, model=REVWINN, challengers={"other": {"rule": "f"} | {"kind": "revwinn"}}) for _ in "ab"
     )
     for one in c, twin:
-        one.tick()
         one.send("instances", *stream(1, 100))
         one.tick(HOUR)
     good = c.now
@@ -134,7 +136,6 @@ def test_a_rollback_leaves_a_model_that_never_saw_the_bad_week():
 @pytest.mark.parametrize("keep", [False, True])
 def test_a_rollback_gives_up_the_records_that_have_waited_since(cluster, keep):
     c = cluster()
-    c.tick()
     teach(c, 1)
     c.send("instances", record("old", features={"n": 2}))
     c.tick(HOUR)
@@ -161,7 +162,6 @@ def test_checkpoints_thin_out_with_age(cluster):
 
 def test_only_the_largest_tenants_give_up_checkpoints(cluster):
     c, chance = cluster(checkpoints={"bytes": 20_000}), random.Random(0)
-    c.tick()
     teach(c, chance.randbytes(3000).hex(), tenant="large")
     for hour in range(10):
         teach(c, hour), teach(c, hour, tenant="large")
@@ -173,7 +173,6 @@ def test_only_the_largest_tenants_give_up_checkpoints(cluster):
 
 def test_the_checkpoint_that_undoes_a_command_goes_last(cluster):
     c, chance = cluster(checkpoints={"bytes": 6000}), random.Random(0)
-    c.tick()
     teach(c, large := chance.randbytes(3000).hex())
     for name in "first", "second":
         for n in range(30):
@@ -185,14 +184,30 @@ def test_the_checkpoint_that_undoes_a_command_goes_last(cluster):
     assert taught(c) == [large]
 
 
-def test_an_idle_tenant_takes_no_checkpoint(cluster):
+def test_a_large_checkpoint_is_stored_once(cluster):
+    c, lessons = cluster(), [random.Random(n).randbytes(5000).hex() for n in range(3)]
+    for lesson in lessons:
+        teach(c, lesson)
+        c.tick(HOUR)
+        before = c.parts[0]
+        c.snapshot(), c.restart()
+        written = [
+            data for name, data in c.parts[0].items() if "archive" in name and data is not before.get(name)
+        ]
+        assert sum(len(data) > 5000 for data in written) == 1
+    order(c, "rollback", checkpoint=2)
+    assert taught(c) == lessons[:2]
+
+
+def test_an_idle_or_frozen_tenant_takes_no_checkpoint(cluster):
     c = cluster()
-    c.tick()
     teach(c, 1)
     c.tick(HOUR)
     blocks = len(c.journals[0])
     c.tick(HOUR), c.tick(HOUR)
     assert (len(c.journals[0]), len(detail(c)["checkpoints"])) == (blocks, 1)
+    order(c, "freeze"), teach(c, 2), c.tick(HOUR)
+    assert len(detail(c)["checkpoints"]) == 1
 
 
 def test_an_import_carries_on_as_the_original_would():
@@ -236,6 +251,8 @@ def test_a_long_import_comes_in_parts_across_restarts(cluster):
     new.tick(2 * HOUR)
     new.send("control", parts[1])
     assert "out of order" in new.out["dead-letters"][0]["reason"]
+    new.send("control", parts[-1])
+    assert (new.out["rules"][-1]["id"], new.out["rules"][-1]["status"]) == ("x", "refused")
 
 
 def test_a_changed_file_is_refused():
@@ -251,7 +268,7 @@ def test_a_changed_file_is_refused():
 @pytest.mark.parametrize("crash", [False, True])
 def test_a_delete_leaves_nothing_in_any_task_and_changes_no_other_tenant(cluster, crash):
     c, twin = cluster(3), cluster(3)
-    secrets = {"secret-field": "secret-value"}
+    secrets = {"secret-field": "secret-value", "bulk": random.Random(0).randbytes(3000).hex()}
     mine = [record(f"secret-{n}", n % 2 or None, "secret-name", secrets) for n in range(4)]
     others = [record(f"r{n}", n % 2 or None, f"t{n % 7}", {"n": n}) for n in range(70)]
     for task in range(3):
@@ -361,7 +378,7 @@ def test_restarts_and_snapshots_change_no_output(seed):
                 c.snapshot()
             if breaks.random() < breaks.rate:
                 c.restart()
-            c.tick(), c.tick(HOUR)
+            c.tick(HOUR)
         out = {sink: sorted(said, key=itemgetter("tenant")) for sink, said in c.out.items()}
         return out, detail(c, other), views.history(*home(c, other))
 

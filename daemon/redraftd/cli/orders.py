@@ -9,6 +9,7 @@ from typing import Annotated, Any
 
 from cyclopts import Parameter, validators
 
+from redraft.errors import RedraftError
 from redraftd.cli.rule.shared import JsonFlag
 
 TenantName = Annotated[str, Parameter(help="The tenant's name.")]
@@ -31,7 +32,11 @@ class Order:
     json: JsonFlag = False
 
     def signature(self, id: str | None = None) -> dict[str, Any]:
-        return {"who": self.who or getpass.getuser(), "why": self.why, "id": id or uuid.uuid4().hex}
+        try:
+            who = self.who or getpass.getuser()
+        except (KeyError, OSError):  # as in a container whose user has only a number
+            raise RedraftError("You have no login name. Say who you are with --who.") from None
+        return {"who": who, "why": self.why, "id": id or uuid.uuid4().hex}
 
     def send(self, commands: Iterable[Any]) -> list[dict[str, Any]]:
         from redraftd.config import load

@@ -3,6 +3,7 @@
 import os
 from collections import Counter
 
+from redraft.errors import RedraftError
 from redraftd.cli.moments import parse_moment
 from redraftd.cli.orders import Flag, Order
 from redraftd.cli.rule.shared import counted, to_json
@@ -40,6 +41,8 @@ def replay(
     batches = unreplayed(load(order.config), key, cause, start, tally)
     commands = (Replay(log=log, letters=letters, **order.signature()) for log, letters in batches)
     for outcome in [{} for _ in commands] if dry_run else order.send(commands):
+        if outcome.get("status") == "refused":
+            raise RedraftError(f"Some letters were not replayed. {outcome['reason']}")
         tally.update({name: outcome.get(name, 0) for name in ("replayed", "repeated")})
     if order.json:
         print(to_json(dict(tally)))

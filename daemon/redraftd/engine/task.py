@@ -61,7 +61,7 @@ class Task:
         elif name == "desk":
             self.desk.load(data)
         elif name.startswith("archive/"):
-            self.desk.archive.load(data)
+            self.desk.archive.load(name, data)
         elif self._loader:
             self._loader.add(name, data)
 
@@ -75,6 +75,7 @@ class Task:
         self._finish_loading()
         self.engine.tenants.table["unpublished"] = False
         self.apply(replace(settings_of(self.config), now=self._clock()))
+        self.desk.archive.start(self._clock())
         self._ask(self.finder.ask(self._clock(), list(self.finder.held)))
         self.tally.start()
         self._unmatched_before = self.finder.unmatched
@@ -92,6 +93,7 @@ class Task:
     def _finish_loading(self) -> None:
         if self._loader:
             self._loader.finish()
+            self.desk.archive.reopen()
             self._loader = None
 
     # Running.

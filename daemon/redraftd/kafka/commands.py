@@ -31,9 +31,8 @@ def send(config: Config, commands: Iterable[Command], seconds: float) -> list[Ou
         for batch in rules.batches(ends) if seconds and awaited else ():
             for record in (record for record in batch if record.key in keys):
                 said = entry(record)
-                if (at := (record.key, said.get("id"))) in awaited and said["command"] == outcomes[at][
-                    "command"
-                ]:
+                at = record.key, said.get("id")
+                if at in awaited and said.get("command") in (outcomes[at]["command"], "part"):
                     outcomes[at], deadline = said, time.monotonic() + seconds
                     awaited.remove(at)
             if not awaited:

@@ -45,6 +45,7 @@ class _Record(msgspec.Struct):
 
 def install(app: web.Application, status: Status) -> None:
     api, one = Api(status), "/v1/tenants/{name:[^/]+}"
+    access.credentials(status.config.http)  # a token that cannot be read stops the start
     app.cleanup_ctx.append(api.session)
     app.add_routes(
         [

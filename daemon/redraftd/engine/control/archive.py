@@ -7,6 +7,7 @@ from typing import Any
 import cramjam
 import msgspec
 import numpy as np
+from msgspec.structs import replace
 
 from redraftd.config.checkpoints import Checkpoints
 from redraftd.config.labels import milliseconds
@@ -19,6 +20,7 @@ from redraftd.engine.tenants import grown
 HISTORY = 50  # entries; the rules topic has them all
 HISTORY_BYTES = 32 * 1024  # but the last entry is always kept
 TENANTS_PER_PART = 64
+SMALL_BYTES = 2048  # an image up to this size is stored with its neighbours
 TICK_BYTES = 2 * 2**20  # of models saved in one tick, so that a round never stalls a worker
 LEAST_BYTES, LOOK_BYTES = 2048, 64  # what a small model counts for, and one that has not changed
 STALE = -1
@@ -27,6 +29,7 @@ STALE = -1
 class Past(msgspec.Struct, array_like=True, gc=False):
     checkpoints: list[Checkpoint] = []
     taken: int = 0
+    saved: int = 0  # the last that a snapshot has seen
     learned: int = 0  # as of the last checkpoint, or STALE if the model has changed in another way
     history: bytes = b""  # JSON Lines under zstd
 
@@ -43,7 +46,9 @@ class Archive:
         self._loose = np.zeros(0, np.int64)  # without the checkpoints that undo a command
         self.bytes = 0
         self._unsaved: set[int] = set()  # parts
-        self._round: int | None = None
+        self._unsaved_bytes = 0
+        self._images: dict[str, bytes] = {}  # while loading
+        self._round = 0
         self._rest: list[int] = []  # of the round
         self._revised: OrderedDict[int, None] = OrderedDict()
 
@@ -62,10 +67,14 @@ class Archive:
         if entry.get("model") == "model" and not entry["pending"]:
             self._revised[tenant], self._pasts[tenant].learned = None, STALE
 
+    def start(self, now: int) -> None:
+        """The next round is on the next multiple of `every`."""
+        self._round = now // self._every
+
     def take_due(self, now: int) -> list[int]:
         """Checkpoint some of the tenants that have revised their rule, or learned since the last round."""
         learned = self._engine.tenants.used["learned"]
-        if self._round not in (None, now // self._every):
+        if self._round != now // self._every:
             self._rest = np.flatnonzero(learned).tolist()
         self._round, taken, work = now // self._every, [], 0
         while (self._revised or self._rest) and self._budget and work < TICK_BYTES:
@@ -92,6 +101,7 @@ class Archive:
         checkpoint.number, past.learned = past.taken, int(self._engine.tenants.table["learned"][tenant])
         held, now = past.checkpoints, checkpoint.time
         held.append(checkpoint)
+        self._unsaved_bytes += len(checkpoint.image)
         while len(held) > 1 and now - held[1].time > self._keep:
             del held[0]
         while len(held) > self._most:
@@ -118,23 +128,39 @@ class Archive:
         del self._pasts[tenant]
 
     def parts(self) -> Iterator[tuple[str, bytes | None]]:
+        """A large image is a part of its own, which is written once."""
         for part in sorted({tenant // TENANTS_PER_PART for tenant in self._pasts}):
-            yield f"archive/{part}", stored.dump(self._part(part)) if part in self._unsaved else None
+            tenants = range(part * TENANTS_PER_PART, (part + 1) * TENANTS_PER_PART)
+            pasts = {tenant: self._pasts[tenant] for tenant in tenants if tenant in self._pasts}
+            for tenant, past in pasts.items():
+                for one in (one for one in past.checkpoints if len(one.image) > SMALL_BYTES):
+                    is_new = one.number > past.saved
+                    yield f"archive/{tenant}/{one.number}", stored.dump(one.image) if is_new else None
+                past.saved = past.taken
+            changed = part in self._unsaved
+            yield f"archive/{part}", stored.dump({n: _light(pasts[n]) for n in pasts}) if changed else None
         self._unsaved.clear()
+        self._unsaved_bytes = 0
 
-    def load(self, data: bytes) -> None:
-        pasts: dict[int, Past] = stored.load(data, dict[int, Past])
-        self._pasts |= pasts
-        for tenant in pasts:
+    def load(self, name: str, data: bytes) -> None:
+        """Parts may come in any order. Call `reopen` after the last."""
+        if name.count("/") == 1:
+            self._pasts |= stored.load(data, dict[int, Past])
+        else:
+            self._images[name] = stored.load(data, bytes)
+
+    def reopen(self) -> None:
+        for tenant, past in self._pasts.items():
+            for one in past.checkpoints:
+                one.image = one.image or self._images.pop(f"archive/{tenant}/{one.number}")
             self._weigh(tenant)
 
     def changed_bytes(self) -> int:
         starts = (part * TENANTS_PER_PART for part in self._unsaved)
-        return sum(int(self._weights[start : start + TENANTS_PER_PART].sum()) for start in starts)
-
-    def _part(self, part: int) -> dict[int, Past]:
-        tenants = range(part * TENANTS_PER_PART, (part + 1) * TENANTS_PER_PART)
-        return {tenant: self._pasts[tenant] for tenant in tenants if tenant in self._pasts}
+        small = (
+            self._weights[at : at + TENANTS_PER_PART].clip(max=self._most * SMALL_BYTES) for at in starts
+        )
+        return self._unsaved_bytes + sum(int(weights.sum()) for weights in small)
 
     def _changing(self, tenant: int) -> Past:
         self._unsaved.add(tenant // TENANTS_PER_PART)
@@ -147,3 +173,8 @@ class Archive:
         change = weight(held) - int(self._weights[tenant])
         self._weights[tenant] += change
         self.bytes += change
+
+
+def _light(past: Past) -> Past:
+    kept = [replace(one, image=b"") if len(one.image) > SMALL_BYTES else one for one in past.checkpoints]
+    return replace(past, checkpoints=kept)

@@ -56,6 +56,7 @@ class Desk:
     def receive(self, messages: Messages, now: int) -> None:
         task = self._task
         for place, value in enumerate(messages.values):
+            message = None
             try:
                 message = commands.read(value)
                 if (home := partition_of(message.key.encode(), task.count)) != task.number:
@@ -64,6 +65,9 @@ class Desk:
                     self._obey(whole, now)
             except RedraftError as error:
                 task.outbox.refuse(messages, [Reject(place, "command", str(error))])
+                if isinstance(message, Part) and message.index + 1 >= message.count:  # its sender is waiting
+                    said = {"tenant": None, "command": "part", "id": message.id, "time": now}
+                    self._say(message, said | {"status": "refused", "reason": str(error)[:2000]})
 
     def tick(self, now: int, read_to: int) -> None:
         uploads = self._memory.uploads
@@ -181,7 +185,7 @@ class Desk:
         counts = {"replayed": len(letters), "repeated": len(command.letters) - len(letters)}
         return outcome(command, now, "applied", log=command.log, spans=fresh, **counts)
 
-    def _say(self, command: commands.Command, entry: Entry) -> None:
+    def _say(self, command: commands.Message, entry: Entry) -> None:
         self._task.outbox.publish("rules", [command.key], [outputs.encode(entry)])
 
 
