@@ -1,4 +1,4 @@
-"""The laws that every mergeable model obeys. `check_laws` raises AssertionError, naming the one that fails."""
+"""The laws that every mergeable model obeys. `check_laws` names the one that fails."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -15,9 +15,9 @@ Part = tuple[Sequence[Any], Sequence[Any]]  # records and their labels
 def check_laws(empty: Monoid, first: Part, second: Part, third: Part) -> None:
     """Check a model on three consecutive parts of a stream, any of which may be empty."""
     records, labels = [*first[0], *second[0], *third[0]], [*first[1], *second[1], *third[1]]
-    a = empty.empty().learn_many(*first, start=0)
-    b = empty.empty().learn_many(*second, start=len(first[0]))
-    c = empty.empty().learn_many(*third, start=len(first[0]) + len(second[0]))
+    a = _teach(empty.empty(), first, 0)
+    b = _teach(empty.empty(), second, len(first[0]))
+    c = _teach(empty.empty(), third, len(first[0]) + len(second[0]))
     before = [model.to_bytes() for model in (a, b, c)]
 
     assert_same(empty.empty() + a, a, "left identity")
@@ -25,17 +25,21 @@ def check_laws(empty: Monoid, first: Part, second: Part, third: Part) -> None:
     merged = (a + b) + c
     assert_same(merged, a + (b + c), "associativity")
     if not empty.approximate:
-        assert_same(merged, empty.empty().learn_many(records, labels), "homomorphism")
-        assert_same(a.copy().learn_many(*second, start=len(first[0])), a + b, "learning in place")
+        assert_same(merged, _teach(empty.empty(), (records, labels), 0), "homomorphism")
+        assert_same(_teach(a.copy(), second, len(first[0])), a + b, "learning in place")
 
     loaded = type(empty).from_bytes(merged.to_bytes())
     assert loaded.to_bytes() == merged.to_bytes(), "save and load"
     for model in merged, loaded, empty.empty() + a, a + empty.empty(), a.copy():
-        model.learn_many(records, labels)
+        _teach(model, (records, labels), len(records))
     assert loaded.to_bytes() == merged.to_bytes(), "learning after a load"
     assert [model.to_bytes() for model in (a, b, c)] == before, "a + b changes neither side"
     if empty.publishes:
         _check_stream(empty, empty.empty().batch(as_rows(records), labels, 0), len(first[0]))
+
+
+def _teach(model: Monoid, part: Part, start: int) -> Monoid:
+    return model.take_in(model.batch(as_rows(part[0]), part[1], start))
 
 
 def _check_stream(empty: Monoid, batch: Batch, cut: int) -> None:
@@ -47,7 +51,8 @@ def _check_stream(empty: Monoid, batch: Batch, cut: int) -> None:
     resumed = type(empty).from_bytes(resumed.to_bytes())
     late = resumed.run(batch.cut(cut, batch.size))
     assert len(answers) == batch.size, "one answer for each record"
-    assert_same(empty.join([answers, early, late])[batch.size :], answers, "cutting a stream", tolerance=0)
+    both = empty.join([answers, early, late])
+    assert_same(both[: batch.size], both[batch.size :], "cutting a stream", tolerance=0)
     assert resumed.to_bytes() == whole.to_bytes(), "the state after cutting a stream"
     unasked.run(batch.learned())
     assert unasked.to_bytes() == whole.to_bytes(), "answering changes nothing"

@@ -85,6 +85,9 @@ class Monoid(ABC):
         """What the laws compare: the summary, without what depends on the order of storage."""
         return self.summary
 
+    def admit(self, rows: Rows) -> None:  # noqa: B027
+        """Refuse a value that `learn_many` should not pass over in silence. The daemon does not ask."""
+
     def describe(self) -> dict[str, Any]:
         """Facts as JSON values, such as `overflow`, the number of values that met a limit."""
         return {}
@@ -109,6 +112,9 @@ class Monoid(ABC):
         """The answers to several batches, as to one."""
         return np.concatenate(answers) if isinstance(answers[0], np.ndarray) else list(chain(*answers))
 
+    def settings(self) -> dict[str, Any]:
+        return msgspec.structs.asdict(self.options)
+
     def empty(self) -> Self:
         """A model with the same options that has learned nothing."""
         return self._with(self.identity())
@@ -129,7 +135,11 @@ class Monoid(ABC):
 
     def learn_many(self, X: Any, y: Any = None, *, start: int | None = None) -> Self:
         """Learn a table or a list of records. `start` numbers the first, if it is part of a larger whole."""
-        batch = self.batch(as_rows(X), y, self.records if start is None else start).learned()
+        self.admit(rows := as_rows(X))
+        return self.take_in(self.batch(rows, y, self.records if start is None else start))
+
+    def take_in(self, batch: Batch) -> Self:
+        batch = batch.learned()
         self.learn(batch)
         self.records += batch.size
         return self
@@ -149,7 +159,7 @@ class Monoid(ABC):
         if self.kind != other.kind:
             raise RedraftError(f"Cannot merge models of different kinds: {self.kind} and {other.kind}.")
         if self.options is not other.options and self.options != other.options:
-            ours, theirs = msgspec.structs.asdict(self.options), msgspec.structs.asdict(other.options)
+            ours, theirs = self.settings(), other.settings()
             differences = [f"{k} is {v!r} and {theirs[k]!r}" for k, v in ours.items() if v != theirs[k]]
             raise RedraftError(
                 f"Cannot merge {self.kind} models whose options differ: {'; '.join(differences)}."
@@ -164,11 +174,11 @@ class Monoid(ABC):
 
     def __repr__(self) -> str:
         defaults = msgspec.structs.asdict(self.Options())
-        given = [f"{k}={v!r}" for k, v in msgspec.structs.asdict(self.options).items() if v != defaults[k]]
+        given = [f"{k}={v!r}" for k, v in self.settings().items() if v != defaults[k]]
         return f"{type(self).__name__}({', '.join(given)})"
 
     def to_bytes(self) -> bytes:
-        options = msgspec.structs.asdict(self.options)
+        options = self.settings()
         summary = msgspec.Raw(storage.encode(self.summary)[len(storage.MAGIC) :])
         return storage.encode(_Saved(self.kind, self.version, options, self.records, self.classes, summary))
 

@@ -51,8 +51,8 @@ class MonoidPool(Pool):
         self._free.append(slot)
 
     def describe(self, slot: int) -> dict[str, Any]:
-        model = self.models[slot].model if self.window else self.models[slot]
-        return {"bytes": len(self.save(slot)), **model.describe()}
+        facts: dict[str, Any] = (self.models[slot].model if self.window else self.models[slot]).describe()
+        return facts if "bytes" in facts and not self.window else facts | {"bytes": len(self.save(slot))}
 
     def run(self, rows: Rows, steps: Steps) -> Verdicts:
         batch = Batch(rows, steps.label, steps.seq, steps.learn)
@@ -66,15 +66,18 @@ class MonoidPool(Pool):
         )
 
     def verdicts(self, steps: Steps, answers: Any) -> Verdicts:
-        """What the engine is told of these answers. Until a classifier has one, the rule answers for it."""
+        """What the engine is told of these answers."""
         if self.empty.publishes != "prediction":
             nothing = np.full(len(steps.slot), NO_CLASS), np.full(len(steps.slot), np.nan)
             return Verdicts(*nothing, answers=plain(answers))
-        prediction = likeliest(answers)
+        return self.decisions(steps, likeliest(answers), widen(answers, 2)[:, 1])
+
+    def decisions(self, steps: Steps, prediction: Array, probability: Array) -> Verdicts:
+        """Until a classifier has an answer, the rule answers for it."""
         silent = prediction == NO_CLASS
         if self.has_rule:
             prediction[silent] = steps.baseline[silent]
-        return Verdicts(prediction, np.where(silent, np.nan, widen(answers, 2)[:, 1]))
+        return Verdicts(prediction, np.where(silent, np.nan, probability))
 
 
 def plain(answers: Array | list[Any]) -> list[Any]:

@@ -60,6 +60,8 @@ def _flatten(value: Any) -> Any:
         return value.dtype.str, value.shape, value.tobytes()
     if isinstance(value, np.generic):
         return value.item()
+    if hasattr(value, "stored"):  # an object that stands for an array
+        return value.stored()
     if hasattr(value, "to_bytes"):
         return value.to_bytes()
     raise RedraftError(f"A model that holds a {type(value).__name__} cannot be saved.")
@@ -67,6 +69,8 @@ def _flatten(value: Any) -> Any:
 
 def _restore(shape: Any, value: Any) -> Any:
     shape = get_origin(shape) or shape
+    if hasattr(shape, "from_stored"):
+        return shape.from_stored(_restore(np.ndarray, value))
     if shape is not np.ndarray:
         return shape.from_bytes(msgspec.convert(value, bytes))
     dtype, sizes, data = msgspec.convert(value, tuple[str, list[int], bytes])

@@ -44,7 +44,8 @@ class Window(Generic[M]):
         self.learn_many(from_records([as_record(x)]), None if y is None else [y])
 
     def learn_many(self, X: Any, y: Any = None) -> None:
-        batch = self.model.batch(as_rows(X), y, self.model.records).learned()
+        self.model.admit(rows := as_rows(X))
+        batch = self.model.batch(rows, y, self.model.records).learned()
         self.run(batch, answering=False)
         self.model.records += batch.size
 

@@ -1,0 +1,66 @@
+"""Naive Bayes: P(L), and for each class one distribution per field."""
+
+from typing import Annotated, Any
+
+import numpy as np
+from msgspec import Meta
+
+from redraft.algebra.classifier import Classifier
+from redraft.algebra.monoid import Settings
+from redraft.compiled import Array
+from redraft.distributions._families import Family
+from redraft.distributions._plan import make_plan
+from redraft.distributions._tabled import NO_ANSWERS, Bandwidth, MaxFields, MaxValues, Tabled, Trials
+from redraft.features.records import MAX_FIELDS
+
+
+class NaiveBayes(Tabled, Classifier):
+    """Naive Bayes over numbers, text and Booleans, with any number of classes.
+
+    >>> a = NaiveBayes().learn_many([{"size": 1, "colour": "red"}, {"size": 2}], ["berry", "berry"])
+    >>> b = NaiveBayes().learn_many([{"size": 9, "colour": "green"}], ["melon"])
+    >>> (a + b).predict_one({"size": 8})
+    'melon'
+    """
+
+    kind = "naive-bayes"
+    examples = (
+        {},
+        {"max_values": 3, "distributions": {"x": "kernel-density", "y": "poisson", "mixed": "categorical"}},
+    )
+
+    class Options(Settings, frozen=True):
+        numbers: Annotated[Family, Meta(description="The distribution of a numeric field.")] = "normal"
+        distributions: Annotated[
+            dict[str, Family | None], Meta(description="Another for each field named here; null ignores it.")
+        ] = {}  # noqa: RUF012 - msgspec copies it
+        smoothing: Annotated[
+            float, Meta(ge=1e-12, le=1e12, description="Added to each category's count.")
+        ] = 1.0
+        trials: Trials = 1
+        bandwidth: Bandwidth | None = None
+        max_fields: MaxFields = MAX_FIELDS
+        max_values: MaxValues = 256
+
+    def make_plan(self) -> Array:
+        by_type = ("categorical", self.options.numbers, "categorical")
+        return make_plan(by_type, self.options.distributions, self.options)
+
+    def renumber(self, numbers: Array) -> None:
+        table = self.summary.table
+        padded = np.zeros(max(table.classes, len(numbers)), np.int64)
+        padded[: len(numbers)] = numbers
+        table.rebuild(table.used, max(2, padded.max() + 1), self.options.max_values, padded)
+
+    def learn_one(self, x: Any, y: Any = None) -> None:
+        if y in self.classes and self._step_one(x, self.classes.index(y), NO_ANSWERS):
+            self.records += 1
+        else:
+            super().learn_one(x, y)
+
+    def _probabilities_of_one(self, x: Any) -> list[float]:
+        answers = np.empty((1, 1 + len(self.classes)))
+        if self._step_one(x, -1, answers):
+            shares: list[float] = answers.tolist()[0][1:]
+            return shares
+        return super()._probabilities_of_one(x)

@@ -1,0 +1,91 @@
+"""A distribution of one number or category. Given records of several fields, it fits each on its own."""
+
+from typing import Annotated, Any, ClassVar, Self
+
+import numpy as np
+from msgspec import Meta
+
+from redraft.algebra.batch import BARE
+from redraft.algebra.distribution import Distribution
+from redraft.algebra.monoid import Settings
+from redraft.compiled import Array
+from redraft.distributions._families import CODES, SUPPORT
+from redraft.distributions._plan import first_outside, keys_of, make_plan
+from redraft.distributions._table import KEY, MOMENTS, PARENT, Table, find
+from redraft.distributions._tabled import NO_ANSWERS, MaxFields, Tabled
+from redraft.errors import RedraftError
+from redraft.features.records import MAX_FIELDS
+from redraft.features.rows import Rows, hash_texts
+
+
+class FieldOptions(Settings, frozen=True):
+    fields: Annotated[
+        tuple[str, ...], Meta(description="The fields to model. By default, all of a type that fits.")
+    ] = ()
+    max_fields: MaxFields = MAX_FIELDS
+
+
+class Univariate(Tabled, Distribution):
+    Options: ClassVar[type[Any]] = FieldOptions
+    takes: ClassVar[tuple[bool, bool, bool]] = (False, True, False)  # texts, numbers, Booleans
+
+    def make_plan(self) -> Array:
+        text, number, boolean = (
+            self.kind if taken and not self.options.fields else None for taken in self.takes
+        )
+        named = dict.fromkeys((BARE, *self.options.fields), self.kind)
+        if self.options.fields and BARE not in self.options.fields:
+            del named[BARE]
+        return make_plan((text, number, boolean), named, self.options)
+
+    def admit(self, rows: Rows) -> None:
+        if (at := first_outside(self.plan, rows)) >= 0:
+            name, text, number = rows.cells[at].tolist()
+            value = repr(rows.symbol(text)[:80]) if text >= 0 else f"{number:g}"
+            raise RedraftError(
+                f"{self.kind} takes {SUPPORT[CODES[self.kind]]}, but {rows.symbol(name)!r} holds {value}. "
+                "The option `fields` chooses the fields to model."
+            )
+
+    def learn_one(self, x: Any, y: Any = None) -> None:
+        if self._step_one(x, 0, NO_ANSWERS):
+            self.records += 1
+        else:
+            super().learn_one(x)
+
+    def surprise_one(self, x: Any) -> float:
+        answers = np.empty((1, 1))
+        return answers.item() if self._step_one(x, -1, answers) else super().surprise_one(x)
+
+    def field(self, name: str) -> Self:
+        """The distribution of one field alone, which takes bare values."""
+        key, bare = keys_of(hash_texts([name, BARE]))
+        entries = self.summary.table.entries
+        row = find(self.summary.table.array, float(-CODES[self.kind]), key)
+        if not row:
+            raise RedraftError(f"This {self.kind} model has seen no field {name!r}.")
+        kept = entries[[0, row, *(1 + np.flatnonzero(entries[1:, PARENT] == row))]]
+        kept[1, KEY], kept[2:, PARENT] = bare, 1
+        alone = type(self)(**{**self.settings(), "fields": ()})
+        alone.summary = self.copy().summary
+        alone.summary.table = Table.from_stored(kept[:, PARENT:])
+        return alone
+
+    def _moments(self) -> tuple[float, float, float]:
+        """The count, mean and variance of the only field."""
+        entries = self.summary.table.entries[1:]
+        fields = entries[entries[:, PARENT] < 0, MOMENTS:]
+        if len(fields) > 1:
+            raise RedraftError(f"This model has {len(fields)} fields. Choose one with `.field(name)`.")
+        count, mean, squares = fields[0].tolist() if len(fields) else (0, np.nan, np.nan)
+        return count, mean, squares / max(count, 1)
+
+    @property
+    def count(self) -> int:
+        return int(self._moments()[0])
+
+
+class Numeric(Univariate):
+    @property
+    def mean(self) -> float:
+        return self._moments()[1]

@@ -1,0 +1,19 @@
+"""A Gaussian kernel density estimate in bounded memory.
+
+Values fall into bins on a fixed grid, whose width is the least power of two that leaves at most `max_values`
+bins occupied. Each bin keeps its own mean and variance. The bandwidth plays no part in the summary.
+"""
+
+from redraft.distributions._tabled import Bandwidth, MaxValues
+from redraft.distributions._univariate import FieldOptions, Numeric
+
+
+class KernelDensity(Numeric):
+    """A kernel density estimate for each numeric field."""
+
+    kind = "kernel-density"
+    examples = ({}, {"max_values": 3, "bandwidth": 0.5})
+
+    class Options(FieldOptions, frozen=True):
+        bandwidth: Bandwidth | None = None
+        max_values: MaxValues = 128
