@@ -49,7 +49,7 @@ class ModelOptions:
             "exclude": split(self.exclude) or None,
             "costs": {side: _cost(cost) for side, cost in costs.items() if cost} or None,
         }
-        return dict(map(_option, self.option)) | {
+        return dict(map(parse_option, self.option)) | {
             key: value for key, value in keys.items() if value is not None
         }
 
@@ -142,7 +142,7 @@ def _cost(text: str) -> float | str:
         return text
 
 
-def _option(text: str) -> tuple[str, Any]:
+def parse_option(text: str) -> tuple[str, Any]:
     import yaml
 
     key, equals, value = text.partition("=")
