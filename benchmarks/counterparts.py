@@ -32,7 +32,7 @@ from redraft.algebra import registry
 from redraft.algebra.batch import as_rows
 
 STREAM, BATCH = 5000, 1000  # records predicted and learned, and how many at a time
-TABLE = 4096  # rows fitted and predicted. No sample overflows, so both sides fit all of them.
+TABLE = 3000  # rows fitted and predicted. No sample overflows, so both sides fit all of them.
 LARGE = 100_000  # for the kinds that never sample
 LONG = 300_000
 TREE = tree.HoeffdingTreeClassifier

@@ -89,9 +89,8 @@ def _descend(block: Array, nodes: Array, roots: Array, sums: Array) -> None:
             for m in range(count):
                 i = moving[m]
                 node = at[i]
-                at[i] = (
-                    node + int(nodes[node, CHILD]) + side_of(nodes, node, block[int(nodes[node, FIELD]), i])
-                )
+                x = block[int(nodes[node, FIELD]), i]
+                at[i] = node + int(nodes[node, CHILD]) + side_of(nodes, node, x)
                 moving[left] = i
                 left += nodes[at[i], CHILD] != 0
             count = left

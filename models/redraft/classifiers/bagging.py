@@ -22,7 +22,8 @@ from redraft.compiled import Array, kernel
 from redraft.errors import RedraftError
 from redraft.features.rows import Rows, mix
 
-_UNPRUNED: dict[str, Any] = {"pruning": 0}  # averaging does the work of pruning
+# Averaging does the work of pruning, and each tree samples different records.
+_TREE: dict[str, Any] = {"pruning": 0, "capacity": 2048}
 _POISSON = np.cumsum([exp(-1) / factorial(n) for n in range(12)])
 
 
@@ -54,7 +55,7 @@ class Bagging(Online):
         base: type[Monoid] = registry.model(self.options.base)
         if not issubclass(base, Classifier) or issubclass(base, Bagging):
             raise RedraftError(f"The base of bagging is another kind of classifier, not {base.kind}.")
-        return base(**(_UNPRUNED if base.kind == "decision-tree" else {}) | self.options.base_options)
+        return base(**(_TREE if base.kind == "decision-tree" else {}) | self.options.base_options)
 
     def _resamples(self, batch: Batch) -> Iterator[tuple[Any, Array, Array]]:
         """Each member, how often it learns each record, and its own numbers for them."""
