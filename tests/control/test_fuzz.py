@@ -95,7 +95,11 @@ def test_damaged_commands():
     survives(c)
 
 
-@pytest.mark.parametrize("model", [REVWINN, {"kind": "naive-bayes"}], ids=lambda model: model["kind"])
+@pytest.mark.parametrize(
+    "model",
+    [REVWINN, {"kind": "naive-bayes"}, {"kind": "rule", "rule": "a"}],
+    ids=lambda model: model["kind"],
+)
 def test_damaged_exports(model):
     c, chance = Cluster(model=model, challengers={"b": REVWINN}, checkpoints={"most": 2}), random.Random(0)
     c.send("instances", *stream(1, 200))

@@ -56,20 +56,21 @@ def stored(d, broker):
 
 def test_each_command_survives_a_crash_and_a_rebalance(deploy, broker):
     """Each command has a tenant of its own. The same events, on tasks that never stop, say what to expect."""
-    d, twin = deploy(model=REVWINN, topics=TOPICS), Cluster(2, model=REVWINN)
+    keys = {"model": REVWINN, "tenants": {"approved": {"model": {"kind": "rule", "approve": "manual"}}}}
+    d, twin = deploy(**keys, topics=TOPICS), Cluster(2, **keys)
     first = d.start()
     twin.send("instances", *stream(1, 30, tenant="source"))
     scripts = {
         "ruled": [("set-rule", {"rule": "e"})],
         "frozen": [("freeze", {})],
         "thawed": [("freeze", {}), ("unfreeze", {})],
+        "approved": [],
         "reset": [("reset", {})],
         "rolled": [("reset", {}), ("rollback", {"checkpoint": 1})],
         "imported": [("import", {"file": exported(twin, "source"), "replace": True})],
         "secret-name": [("set-rule", {"rule": "secret_rule > 1"}), ("delete", {})],
     }
     kept = list(scripts)[:-1]
-    orders = [command(name, tenant, **more) for tenant, script in scripts.items() for name, more in script]
     waiting = record("secret-id", None, "secret-name", {"secret-field": "secret-value"})
     twin.out.clear()
 
@@ -82,13 +83,18 @@ def test_each_command_survives_a_crash_and_a_rebalance(deploy, broker):
         records = [one for tenant in tenants for one in stream(seed, 30, "cd", tenant)]
         both("instances", [*records, *more], "predictions")()
 
-    feed(2, scripts, waiting)
+    feed(2, scripts, waiting, *stream(9, 400, "cd", "approved"))
+    scripts["approved"] = [("approve", {"revision": twin.out["rules"][-1]["revision"]})]
+    orders = [command(name, tenant, **more) for tenant, script in scripts.items() for name, more in script]
+    until(lambda: 'tenant="secret-name"' in first.request("/metrics")[1])
     assert all(word in stored(d, broker) for word in (b"secret-name", b"secret-value", b"secret-id"))
     both("control", orders, "rules")()
     first.kill()
+    keys["model"] = REVWINN | {"rule": "a or f"}
+    d.configure(**keys), twin.restart(**keys)
     unread = both("control", orders[:-2], "rules")  # these wait in Kafka for the next worker
     second = d.start()
-    outcomes = unread()
+    unread()
     feed(3, kept)
     third = d.start().ready()
     until(lambda: third.logs("restored"))
@@ -98,10 +104,16 @@ def test_each_command_survives_a_crash_and_a_rebalance(deploy, broker):
         assert state(worker, "secret-name") is None
 
     def told(messages, *fields):
-        return sorted(tuple(one[field] for field in ("tenant", "seq", *fields)) for one in messages)
+        return sorted(tuple(one.get(field, 0) for field in ("tenant", "seq", *fields)) for one in messages)
 
-    assert told(d.read("rules"), "command", "status") == told(twin.out["rules"], "command", "status")
-    assert len(outcomes) == 2 * len(orders) - 2
+    outcomes, expected = (
+        [one for one in said if "command" in one] for said in (d.read("rules"), twin.out["rules"])
+    )
+    assert told(outcomes, "command", "status") == told(expected, "command", "status")
+    assert {one["command"] for one in outcomes if one["status"] == "applied"} >= {
+        one["command"] for one in orders
+    }
+    assert {name for line in second.logs("outdated") for name in line["tenants"]} >= {"frozen", "thawed"}
     assert told(d.read("predictions"), "prediction") == told(twin.out["predictions"], "prediction")
     assert [one.value for one in d.records("mistakes") if one.key == b"secret-name"][-1] is None
     assert "secret" not in second.request("/metrics")[1] + third.request("/metrics")[1]
@@ -161,6 +173,11 @@ def test_an_operators_day(deploy, run, tmp_path):
         "set-rule",
         "rollback",
     ]
+    large = Cluster(model=REVWINN | {"exclude": [f"field {n:0200}" for n in range(7000)]})
+    large.send("instances", *stream(1, 5, tenant="other"))
+    assert file.write_text(json.dumps(exported(large, "other"))) > 2**20
+    run(d, "tenant", "import", file, "--replace", *why)
+    assert state(worker, "other")["model"] == exported(large, "other")["content"]["model"]
     run(d, "tenant", "delete", "other", *why)
     assert [one["tenant"] for one in run(d, "tenant", "list", "--json")] == [name, "copy", "early"]
     assert re.search(r"copy +20 +20 .* frozen", run(d, "tenant", "list"))
