@@ -192,3 +192,11 @@ def test_the_input_section_names_columns_and_labels(backtest, send, table, payme
     assert backtest(table(rows), "--rule", RULE, "--config", config) == expected
     with pytest.raises(RedraftError, match="another layout"):
         send(table(rows), "--config", config)
+
+
+def test_other_kinds_show_only_what_applies(shown, table, payments, tmp_path):
+    arguments = table(payments[:100]), "--report", tmp_path / "report.html"
+    screen = shown(*arguments, "--model", "naive-bayes", "--label", "channel")
+    assert "Mistakes" in screen
+    assert "Precision" not in screen
+    assert "no verdicts to score" in shown(*arguments, "--model", "normal")

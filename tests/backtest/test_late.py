@@ -100,3 +100,7 @@ def test_times_in_every_spelling(table):
         TimeColumn(source, "at", "").read(source.head())
     source = open_file(table([{"x": 1, "at": "1/3/2024"}]))
     assert TimeColumn(source, "at", "", "%d/%m/%Y").read(source.head()).tolist() == [midnight]
+    source = open_file(table([{"x": 1, "at": 45352.0}]))
+    assert TimeColumn(source, "at", "", "days").read(source.head()).tolist() == [midnight]
+    with pytest.raises(RedraftError, match="--time-format days"):
+        TimeColumn(source, "at", "")

@@ -21,7 +21,7 @@ def page(summary: Summary) -> str:
         *(f'<p class="faint">{escape(note)}</p>' for note in summary.notes),
         *(f'<p class="warning">{escape(warning)}</p>' for warning in summary.warnings),
     ]
-    if summary.total.labelled:
+    if summary.total.scores:
         parts += [_table(summary.score_table()), "<h2>Mistakes so far</h2>", _chart(summary)]
         parts.append('<p class="faint">Each record was predicted before its label was learned.</p>')
     if len(summary.tenants) > 1:

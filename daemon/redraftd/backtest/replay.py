@@ -189,6 +189,8 @@ class Replay:
             curves={name: self.curves.curve(name) for name in total.scores} if self.curves else {},
             marks=self.curves.marks() if self.curves else [],
             edits=self.edits,
+            classifies=any(group.main.kind.answer is None for group in groups),
+            binary=not self.engine.tenants.classes,
             rejections=list(self.rejections.values()),
             suspects=self.leaks.suspects(
                 [name for g in groups for name in (*g.fields, *g.setup.policy.exclude)]

@@ -5,7 +5,6 @@ from collections import defaultdict
 import numpy as np
 
 from redraft.compiled import Array
-from redraft.rules import parse
 from redraftd.backtest import summary
 from redraftd.backtest.summary import Result, Score
 from redraftd.engine import tenants as t
@@ -51,7 +50,7 @@ def results(engine: Engine) -> tuple[Result, dict[str, Result]]:
         own = each[engine.tenants.names[tenant]] = result(int(row["records"]), counts)
         rule = group.main.pool.describe(int(row["slots"][0])).get("rule")
         own.original_rule = None if group.main.rule is None else str(group.main.rule)
-        own.rule, own.revisions = rule and str(parse(rule)), int(row["revisions"])
+        own.rule, own.revisions = rule, int(row["revisions"])
     if len(each) == 1:
         return next(iter(each.values())), each
     total = result(int(table["records"].sum()), sums)

@@ -29,7 +29,7 @@ def screen(summary: Summary) -> Group:
     parts: list[RenderableType] = [Text.assemble((visible(summary.file), "bold"), ": ", summary.counts())]
     parts += [Text(visible(note), "dim") for note in summary.notes]
     parts += ["", Text(summary.headline(), "bold")]
-    if summary.total.labelled:
+    if summary.total.scores:
         parts += ["", table(summary.score_table())]
     if len(summary.tenants) > 1:
         parts += ["", Text("Mistakes by tenant", "bold"), table(summary.tenant_table(TENANTS))]

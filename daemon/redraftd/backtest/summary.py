@@ -55,6 +55,8 @@ class Summary:
     edits: Mapping[str, Sequence[Revision]]  # the latest of each tenant
     rejections: list[Rejection]
     suspects: dict[str, float]
+    classifies: bool = True
+    binary: bool = True
     censored: int = 0
     late: dict[str, Any] | None = None
     notes: list[str] = field(default_factory=list)
@@ -89,6 +91,8 @@ class Summary:
 
     def headline(self) -> str:
         total = self.total
+        if not self.classifies:
+            return "This kind of model gives no verdicts to score. --predictions writes its answers."
         if not total.labelled:
             return "No record has a label to score against."
         made = f"Redraft made {counted(total.mistakes, 'mistake')}"
@@ -113,7 +117,7 @@ class Summary:
             table.append(
                 [title(name), *(f"{n:,}" for n in counts), *shares, *[f"{score.cost or 0:,.0f}"] * costs]
             )
-        return table
+        return table if self.binary else [row[:2] for row in table]
 
     def busiest(self, count: int) -> dict[str, Result]:
         return dict(sorted(self.tenants.items(), key=lambda item: (-item[1].records, item[0]))[:count])

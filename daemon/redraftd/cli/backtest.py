@@ -97,6 +97,7 @@ def backtest(
     """
     import msgspec
 
+    from redraft import kinds
     from redraftd.backtest.late import Timing
     from redraftd.backtest.plan import amended
     from redraftd.backtest.replay import Replay
@@ -108,7 +109,11 @@ def backtest(
         settings = amended(load(config), model.keys(), split(model.challenger))
         source = reading.open(file)
         reader = RecordReader(source, columns, settings.input, label_time=late.label_time)
-        if reader.label is None and predictions is None:
+        if (
+            reader.label is None
+            and predictions is None
+            and not kinds.find(settings.setup().learners["model"].kind).answer
+        ):
             source.require("label", "--label")
         labels = settings.labels
         if late.assume:

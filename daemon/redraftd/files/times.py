@@ -15,6 +15,8 @@ from redraftd.files.source import Batch, Source
 NO_TIME = -1
 _LATEST = 253_402_300_800_000  # the year 10000
 _EPOCH = r"^\d+(\.\d*)?([eE]\+?\d+)?$"
+_SERIAL = r"^[34]\d{4}([.,]\d*)?$"
+_UNITS = {"days": (25_569, 86_400_000), "seconds": (0, 1000)}  # the count on 1 January 1970, and its unit
 _COMPACT_DAY = r"^((?:19|20)\d\d)(0[1-9]|1[0-2])([0-3]\d)$"
 _YEAR_FIRST = r"^(\d{4})[/.](\d\d)[/.](\d\d)"
 _ZONED = r"[T ].*(Z|[-+]\d\d(:?\d\d)?)$"
@@ -26,6 +28,12 @@ class TimeColumn:
     def __init__(self, source: Source, column: str, option: str, pattern: str | None = None) -> None:
         self.path, self.pattern = source.path, pattern
         self.column = source.require(column, option)
+        top = cells.trimmed(source.head().texts(self.column), cells.NO_VALUE).drop_null()
+        if not pattern and pc.all(pc.match_substring_regex(top, _SERIAL)).as_py():
+            raise RedraftError(
+                f'{self.path}: "{top[0]}" in column "{self.column}" may count days, as spreadsheets do, or '
+                "seconds. Add --time-format days or --time-format seconds."
+            )
 
     def read(self, batch: Batch) -> Array:
         """Milliseconds since 1970, or NO_TIME."""
@@ -45,7 +53,10 @@ class TimeColumn:
         )
 
     def _parse(self, texts: pa.Array) -> Array:
-        if self.pattern:
+        if self.pattern in _UNITS:
+            zero, unit = _UNITS[self.pattern]
+            times = (pc.replace_substring(texts, ",", ".").cast(pa.float64()).to_numpy(False) - zero) * unit
+        elif self.pattern:
             coded = texts.dictionary_encode()
             moments = [datetime.strptime(text, self.pattern) for text in coded.dictionary.to_pylist()]
             seconds = [moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() for moment in moments]
