@@ -36,6 +36,7 @@ class LinearOptions(Settings, frozen=True):
 
 class Linear(Online):
     columns: ClassVar[int]  # numbers for each feature and class; the first counts records in feature 0
+    numbered = False
     _slots: Array | None = None
 
     class Summary(msgspec.Struct):

@@ -30,6 +30,7 @@ class DecisionStump(Deferred):
     """
 
     kind = "decision-stump"
+    numbered = False
     examples = ({}, {"bins": 2, "refresh": 1})
 
     class Options(Settings, frozen=True):

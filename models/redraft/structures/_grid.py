@@ -90,8 +90,8 @@ class Grid:
             (self.points[:0], self._gaps, 0) if self._centres is None else (self._placed, self._gaps, self.k)
         )
         grid = self.scale, self.slots, self.points, self.size
-        model: tuple[Any, ...] = (*self.space, *grid, *watched)
-        end, self.size, event = _walk(*rows[:3], learn, row, *model, nearest)
+        model: tuple[Any, ...] = (*self.space, *grid, *watched, nearest)
+        end, self.size, event = _walk(*rows[:3], learn, row, *model)
         if event == _MOVED:
             self._centres = None
         return end, event == _NEW_FIELD

@@ -24,6 +24,8 @@ class ItemOptions(Settings, frozen=True):
 
 
 class Items(Monoid):
+    numbered = False
+
     class Summary(msgspec.Struct):
         sizes: bytearray = msgspec.field(default_factory=bytearray)  # a float for each record; -1 if unusable
 

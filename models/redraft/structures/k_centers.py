@@ -27,6 +27,7 @@ class KCenters(Monoid):
     """
 
     kind = "k-centers"
+    numbered = False
     publishes = "centre"
     examples = ({}, {"k": 2, "capacity": 3, "units": {"x": 0.5, "y": 2}})
     _grid: Grid | None = None

@@ -31,6 +31,7 @@ class MarkovChain(Monoid):
     """
 
     kind = "markov-chain"
+    numbered = False
     publishes = "next"
     examples = ({}, {"field": "mixed", "order": 2})
     _likeliest: dict[str, tuple[int, str, Value]] | None = None  # by context: minus a count, and its symbol
