@@ -28,8 +28,7 @@ class Batch(NamedTuple):
         seq = np.arange(start, start + rows.size)
         if label is None:
             return cls(rows, np.full(rows.size, NO_CLASS), seq, np.ones(rows.size, bool))
-        if len(label) != rows.size:
-            raise RedraftError(f"There are {rows.size} records but {len(label)} labels.")
+        length(rows, label)
         return cls(rows, label, seq, label != NO_CLASS)
 
     @property
@@ -38,8 +37,7 @@ class Batch(NamedTuple):
 
     def cut(self, first: int, end: int) -> "Batch":
         """Consecutive records, without copying their cells."""
-        start, cells, *symbols = self.rows
-        rows = Rows(start[first : end + 1] - start[first], cells[start[first] : start[end]], *symbols)
+        rows = _cut(self.rows, first, end)
         return Batch(rows, self.label[first:end], self.seq[first:end], self.learn[first:end])
 
     def take(self, index: Array) -> "Batch":
@@ -100,6 +98,35 @@ def as_rows(data: Any) -> Rows:
 
         return from_table(table)
     if "pandas" in sys.modules and isinstance(data, sys.modules["pandas"].DataFrame):
-        data = data.astype(object).where(data.notna(), None).to_numpy(), data.columns
-        data = [dict(zip(data[1], row, strict=True)) for row in data[0]]
+        data = data.astype(object).where(data.notna(), None).to_dict("records")
     return from_records([as_record(x) for x in data])
+
+
+def length(X: Any, y: Any = None) -> int:
+    """The number of records, which must be that of the labels."""
+    size = X.size if isinstance(X, Rows) else X.shape[0] if hasattr(X, "shape") else len(X)
+    if y is not None and len(y) != size:
+        raise RedraftError(f"There are {size} records but {len(y)} labels.")
+    return int(size)
+
+
+def select(data: Any, at: slice | Array) -> Any:
+    """Some records of any table, list or column, in the same form."""
+    if data is None:
+        return None
+    if isinstance(data, Rows):
+        return _cut(data, at.start, at.stop) if isinstance(at, slice) else data.take(at)
+    if hasattr(data, "iloc"):
+        return data.iloc[at]
+    if isinstance(data, list | tuple | range):
+        return data[at] if isinstance(at, slice) else [data[i] for i in at]
+    return (
+        data.take(at)
+        if type(data).__module__.startswith("pyarrow") and not isinstance(at, slice)
+        else data[at]
+    )
+
+
+def _cut(rows: Rows, first: int, end: int) -> Rows:
+    start, cells, *symbols = rows
+    return Rows(start[first : end + 1] - start[first], cells[start[first] : start[end]], *symbols)

@@ -3,6 +3,9 @@
 import sys
 from abc import abstractmethod
 from collections.abc import Sequence
+from contextlib import suppress
+from functools import cache
+from importlib import import_module
 from typing import Any, Self
 
 import numpy as np
@@ -28,6 +31,10 @@ class Classifier(Monoid):
     @abstractmethod
     def renumber(self, numbers: Array) -> None:
         """Call class `c` by `numbers[c]` from now on. The new numbers may have gaps."""
+
+    def held_out(self, table: Any, label: Array, edges: Array) -> Array | None:
+        """A quicker way to cross-validate on a pyarrow table, if there is one: each record's class."""
+        return None
 
     def join(self, answers: Sequence[Array]) -> Array:
         width = max(part.shape[1] for part in answers)
@@ -61,7 +68,7 @@ class Classifier(Monoid):
         """As `numbers`, for a whole column of any type."""
         if y is None:
             raise RedraftError(f"{self.kind} needs labels to learn from.")
-        if not isinstance(y, list | tuple):
+        if not isinstance(y, list | tuple) or len(y) > 1000:
             import pyarrow as pa
 
             try:
@@ -71,8 +78,8 @@ class Classifier(Monoid):
                 if pa.types.is_dictionary(column.type):
                     column = column.dictionary_decode()
                 coded = column.dictionary_encode(null_encoding="encode")
-            except pa.ArrowException:  # mixed types
-                return self.labels(list(y))
+            except (pa.ArrowException, OverflowError):  # mixed types
+                return np.array(self.numbers(y), np.int64)
             numbers = np.array(self.numbers(coded.dictionary.to_pylist()), np.int64)
             return numbers.take(coded.indices.fill_null(0).to_numpy())
         return np.array(self.numbers(y), np.int64)
@@ -113,6 +120,22 @@ class Classifier(Monoid):
 
     # What River's evaluation, metrics and pipelines ask of a classifier.
     _supervised = _multiclass = True
+
+    @property
+    def _raw_memory_usage(self) -> int:
+        return len(self.to_bytes())
+
+    def _begin(self, summary: Any) -> None:
+        super()._begin(summary)
+        if "river.base" in sys.modules:
+            join_river()
+
+
+@cache
+def join_river() -> None:
+    """River's metrics take only its own classifiers. It is slow to import, so the daemon does not ask."""
+    with suppress(ImportError):
+        import_module("river.base").Classifier.register(Classifier)
 
 
 def likeliest(shares: Array) -> Array:

@@ -1,13 +1,16 @@
 """A mergeable model of how likely each record is."""
 
 from abc import abstractmethod
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from redraft.algebra import registry
 from redraft.algebra.batch import as_record, as_rows
-from redraft.algebra.monoid import Monoid
+from redraft.algebra.monoid import Monoid, require
 from redraft.compiled import Array
+from redraft.errors import RedraftError
 from redraft.features.records import from_records
 from redraft.features.rows import Rows
 
@@ -31,3 +34,17 @@ class Distribution(Monoid):
 
     def pdf(self, x: Any) -> float:
         return float(np.exp(self.logpdf(x)))
+
+
+def distribution(kind: str, options: dict[str, Any]) -> Distribution:
+    """An empty distribution, as a part of another model."""
+    model_class = registry.model(kind)
+    if not issubclass(model_class, Distribution):
+        raise RedraftError(f"{kind} is not a distribution.")
+    return model_class(**options)
+
+
+def require_like(parts: Sequence[Monoid], empties: Sequence[Monoid]) -> None:
+    """For `Monoid.check`: the parts of a loaded model have the kinds and options that it would give them."""
+    found, expected = ([(model.kind, model.options) for model in models] for models in (parts, empties))
+    require(found == expected, "its parts do not match its options")

@@ -47,6 +47,7 @@ class Monoid(ABC):
     Summary: ClassVar[type[Any]]  # a msgspec.Struct of plain values, arrays and other models
     publishes: ClassVar[str | None] = None  # what the daemon calls an answer; None if it cannot be served
     approximate: ClassVar[str | None] = None  # why merging differs from learning both batches, if it does
+    numbered: ClassVar[bool] = True  # whether what it learns may depend on `Batch.seq`
     examples: ClassVar[Sequence[dict[str, Any]]] = ({},)  # the options under which the laws are tested
 
     def __init__(self, **options: Any) -> None:
@@ -171,6 +172,13 @@ class Monoid(ABC):
     def aligned(self, other: Self) -> Self:
         """`other` with this model's class numbers."""
         return other
+
+    def __deepcopy__(self, memo: Any) -> Self:
+        return self.copy()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Other processes get the stored form, without caches."""
+        return type(self).from_bytes, (self.to_bytes(),)
 
     def __repr__(self) -> str:
         defaults = msgspec.structs.asdict(self.Options())

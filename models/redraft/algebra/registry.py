@@ -103,6 +103,8 @@ def exporter(package: str) -> Callable[[str], Any]:
                 and attribute[0].isupper()
                 and name.replace("-", "") == attribute.lower()
             ):
+                if package.endswith("classifiers"):
+                    import_module("redraft.algebra.classifier").join_river()
                 return model(name)
         raise AttributeError(f"module {package!r} has no attribute {attribute!r}")
 

@@ -52,6 +52,11 @@ class NaiveBayes(Tabled, Classifier):
         padded[: len(numbers)] = numbers
         table.rebuild(table.used, max(2, padded.max() + 1), self.options.max_values, padded)
 
+    def held_out(self, table: Any, label: Array, edges: Array) -> Array | None:
+        from redraft.classifiers._held_out import held_out
+
+        return held_out(table, label, edges, self.options)
+
     def learn_one(self, x: Any, y: Any = None) -> None:
         if y in self.classes and self._step_one(x, self.classes.index(y), NO_ANSWERS):
             self.records += 1

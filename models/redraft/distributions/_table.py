@@ -99,12 +99,6 @@ class Table:
         twin._keep(self.array.copy())
         return twin
 
-    def __getstate__(self) -> Array:
-        return self.array
-
-    def __setstate__(self, array: Array) -> None:
-        self._keep(array.copy())
-
 
 _SAME = np.arange(MAX_CLASSES)
 

@@ -44,6 +44,8 @@ NO_ANSWERS = np.empty((1, 0))
 
 
 class Tabled(Monoid):
+    numbered = False
+
     class Summary(msgspec.Struct):
         table: Table = msgspec.field(default_factory=Table)
 

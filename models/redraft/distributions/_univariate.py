@@ -17,11 +17,13 @@ from redraft.errors import RedraftError
 from redraft.features.records import MAX_FIELDS
 from redraft.features.rows import Rows, hash_texts
 
+Fields = Annotated[
+    tuple[str, ...], Meta(description="The fields to model. By default, all of a type that fits.")
+]
+
 
 class FieldOptions(Settings, frozen=True):
-    fields: Annotated[
-        tuple[str, ...], Meta(description="The fields to model. By default, all of a type that fits.")
-    ] = ()
+    fields: Fields = ()
     max_fields: MaxFields = MAX_FIELDS
 
 

@@ -1,0 +1,141 @@
+"""Naive Bayes's cross-validation, a column at a time.
+
+Its evidence is a sum over fields, so the prefix and suffix merges can run inside one kernel for each column.
+Counts of categories are whole numbers, which subtract exactly.
+"""
+
+from math import log
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from redraft.compiled import Array, kernel, leaf
+from redraft.distributions._families import LARGEST, SMALLEST_VARIANCE
+from redraft.distributions._scores import class_fit
+from redraft.distributions._table import combine, moments
+from redraft.pool import NO_CLASS
+
+
+def held_out(table: pa.Table, label: Array, edges: Array, options: Any) -> Array | None:
+    """Each record's predicted class, or None if a column needs the general method."""
+    if options.numbers != "normal" or options.distributions or 2 * table.num_columns > options.max_fields:
+        return None
+    classes = max(1, int(label.max()) + 1)
+    evidence = np.zeros((classes, len(label)))
+    own, after = np.empty((2, len(edges), 3 * classes))
+    before = np.empty((2, 3 * classes))
+    for column in table.columns:
+        if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
+            x = np.ascontiguousarray(column.to_numpy(), np.float64).view()
+            x.flags.writeable = False  # as Arrow's own buffers are, so that the kernel has one signature
+            _add_numbers(x, label, edges, own, after, before, evidence)
+        elif column.type in (pa.string(), pa.large_string(), pa.bool_()):
+            coded = column.combine_chunks().dictionary_encode()
+            if len(coded.dictionary) > options.max_values:
+                return None
+            codes = coded.indices.fill_null(-1).to_numpy().astype(np.int64)
+            _add_categories(
+                codes, np.zeros((len(coded.dictionary), classes)), label, edges, options.smoothing, evidence
+            )
+        else:
+            return None
+    return _decide(label, edges, evidence)
+
+
+@leaf
+def _add_numbers(
+    x: Array, label: Array, edges: Array, own: Array, after: Array, before: Array, evidence: Array
+) -> None:
+    """`own` and `after` take the moments of each fold and of all later ones; `before`, of earlier ones."""
+    folds, width = len(edges) - 1, own.shape[1]
+    for at in range(width):
+        after[folds - 1, at] = before[0, at] = 0.0
+    for fold in range(folds - 1, -1, -1):
+        for at in range(width):
+            own[fold, at] = 0.0
+        for i in range(edges[fold], edges[fold + 1]):
+            at = 3 * label[i]
+            if at >= 0 and abs(x[i]) <= LARGEST:
+                if not own[fold, at]:
+                    before[1, at] = x[i]  # sums are taken about a class's first value, so they stay small
+                step = x[i] - before[1, at]
+                own[fold, at] += 1
+                own[fold, at + 1] += step
+                own[fold, at + 2] += step * step
+        for at in range(0, width, 3):
+            count, total, squares = moments(own, fold, at)
+            if count:
+                shift = total / count
+                own[fold, at + 1], own[fold, at + 2] = (
+                    before[1, at] + shift,
+                    max(squares - total * shift, 0.0),
+                )
+            if fold:
+                _store(after, fold - 1, at, combine(moments(own, fold, at), moments(after, fold, at)))
+    for fold in range(folds):
+        whole = (0.0, 0.0, 0.0)
+        for at in range(0, width, 3):
+            rest = combine(moments(before, 0, at), moments(after, fold, at))
+            _store(after, fold, at, rest)
+            _store(before, 0, at, combine(moments(before, 0, at), moments(own, fold, at)))
+            whole = combine(whole, rest)
+        spread = whole[2] / whole[0]
+        if not spread > SMALLEST_VARIANCE:
+            continue
+        for c in range(len(evidence)):
+            _, mean, precision = class_fit(moments(after, fold, 3 * c), whole, spread)
+            peak = 0.5 * log(precision)
+            for row in range(np.uint64(edges[fold]), np.uint64(edges[fold + 1])):  # unsigned, to vectorise
+                term = max(peak - 0.5 * (x[row] - mean) ** 2 * precision, -1e250)
+                evidence[c, row] += term if abs(x[row]) <= LARGEST else 0.0
+
+
+@leaf
+def _store(table: Array, row: int, at: int, merged: tuple[float, float, float]) -> None:
+    table[row, at], table[row, at + 1], table[row, at + 2] = merged
+
+
+@kernel
+def _add_categories(
+    codes: Array, counts: Array, label: Array, edges: Array, smoothing: float, evidence: Array
+) -> None:
+    seen, totals, distinct = np.zeros(len(counts)), np.zeros(len(evidence)), 0
+    for fold in range(-1, len(edges) - 1):
+        # Put the previous fold back (at first, all of them), and take this one out.
+        back = (0, len(codes)) if fold < 0 else (edges[max(fold - 1, 0)], edges[fold])
+        out = (0, 0) if fold < 0 else (edges[fold], edges[fold + 1])
+        for sign, (first, end) in ((1, back), (-1, out)):
+            for i in range(first, end):
+                if codes[i] >= 0 and label[i] >= 0:
+                    distinct += (seen[codes[i]] == 0) - (seen[codes[i]] + sign == 0)
+                    seen[codes[i]] += sign
+                    totals[label[i]] += sign
+                    counts[codes[i], label[i]] += sign
+        for i in range(out[0], out[1]):
+            if codes[i] >= 0 and seen[codes[i]]:
+                for c in range(len(evidence)):
+                    evidence[c, i] += log(
+                        (counts[codes[i], c] + smoothing) / (totals[c] + smoothing * distinct)
+                    )
+
+
+@kernel
+def _decide(label: Array, edges: Array, evidence: Array) -> Array:
+    totals, priors = np.zeros(len(evidence)), np.zeros(len(evidence))
+    best = np.empty(len(label), np.int64)
+    for c in label:
+        totals[c] += c >= 0
+    for fold in range(len(edges) - 1):
+        for c in range(len(totals)):
+            priors[c] = totals[c]
+        for i in range(edges[fold], edges[fold + 1]):
+            priors[label[i]] -= label[i] >= 0
+        for c in range(len(totals)):
+            priors[c] = log(priors[c])
+        for i in range(edges[fold], edges[fold + 1]):
+            best[i], top = NO_CLASS, -np.inf
+            for c in range(len(totals)):
+                if evidence[c, i] + priors[c] > top:
+                    best[i], top = c, evidence[c, i] + priors[c]
+    return best

@@ -1,0 +1,87 @@
+"""The Bayes classifier: P(L), and one distribution of whole records for each class."""
+
+from typing import Annotated, Any, Self
+
+import msgspec
+import numpy as np
+from msgspec import Meta
+
+from redraft.algebra.batch import Batch
+from redraft.algebra.classifier import Classifier
+from redraft.algebra.distribution import Distribution, distribution, require_like
+from redraft.algebra.monoid import Settings, require
+from redraft.compiled import Array
+from redraft.features.rows import Rows
+from redraft.pool import MAX_CLASSES, NO_CLASS
+
+
+class FullBayes(Classifier):
+    """Bayes' rule over any distribution. By default, numeric fields are jointly normal."""
+
+    kind = "full-bayes"
+    examples = ({}, {"distribution": "kernel-density", "distribution_options": {"bandwidth": 2}})
+
+    class Options(Settings, frozen=True):
+        distribution: Annotated[str, Meta(description="The kind of each class's distribution.")] = (
+            "markov-network"
+        )
+        distribution_options: Annotated[dict[str, Any], Meta(description="Its options.")] = {}  # noqa: RUF012
+
+        def __post_init__(self) -> None:
+            distribution(self.distribution, self.distribution_options)
+
+    class Summary(msgspec.Struct):
+        counts: list[int] = msgspec.field(default_factory=list)
+        models: list[Distribution] = msgspec.field(default_factory=list)
+
+    def _empty_class(self) -> Distribution:
+        return distribution(self.options.distribution, self.options.distribution_options)
+
+    def _reach(self, classes: int) -> None:
+        for _ in range(len(self.summary.counts), classes):
+            self.summary.counts.append(0)
+            self.summary.models.append(self._empty_class())
+
+    def learn(self, batch: Batch) -> None:
+        self._reach(batch.label.max(initial=NO_CLASS) + 1)
+        for _, part in batch.groups(batch.label):
+            self.summary.counts[part.label[0]] += part.size
+            self.summary.models[part.label[0]].learn(part)
+
+    def merge(self, other: Self) -> None:
+        self._reach(len(other.summary.counts))
+        for c, model in enumerate(other.summary.models):
+            self.summary.counts[c] += other.summary.counts[c]
+            self.summary.models[c].merge(model)
+
+    def renumber(self, numbers: Array) -> None:
+        old, self.summary = self.summary, self.identity()
+        for number, count, model in zip(numbers.tolist(), old.counts, old.models, strict=False):
+            self._reach(number + 1)
+            self.summary.counts[number], self.summary.models[number] = count, model
+
+    def answer(self, rows: Rows) -> Array:
+        return self.run(Batch.of(rows, np.full(rows.size, NO_CLASS)))
+
+    def run(self, batch: Batch) -> Array:
+        self._reach(batch.label[batch.learn].max(initial=NO_CLASS) + 1)
+        priors, surprises = np.zeros((2, len(self.summary.counts), batch.size))
+        for c, model in enumerate(self.summary.models):
+            own = batch.learn & (batch.label == c)
+            priors[c] = self.summary.counts[c] + np.cumsum(own) - own
+            surprises[c] = np.minimum(model.run(batch._replace(learn=own)), 1e300)
+            self.summary.counts[c] += int(own.sum())
+        # A class that can say nothing of a record is as surprised as the most surprised of the others.
+        silent = np.isnan(surprises) | (priors == 0)
+        worst = np.where(silent, -1e300, surprises).max(axis=0, initial=-1e300)
+        surprises = np.where(silent, worst, surprises)
+        shares = priors * np.exp(surprises.min(axis=0, initial=1e300) - surprises)
+        return np.ascontiguousarray((shares / np.maximum(sum(shares), 1)).T)
+
+    def check(self) -> None:
+        counts = self.summary.counts
+        require(len(counts) <= MAX_CLASSES and min(counts, default=0) >= 0, "its class counts are wrong")
+        require_like(self.summary.models, [self._empty_class()] * len(counts))
+
+    def describe(self) -> dict[str, Any]:
+        return {"overflow": sum(model.describe().get("overflow", 0) for model in self.summary.models)}

@@ -1,0 +1,128 @@
+"""The Markov networks that factor as P(given) × P(group 1 | given) × P(group 2 | given) × ..."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Annotated, Any, Self
+
+import msgspec
+import numpy as np
+from msgspec import Meta
+
+from redraft.algebra.batch import Batch
+from redraft.algebra.distribution import Distribution, distribution, require_like
+from redraft.algebra.monoid import Settings, require
+from redraft.compiled import Array
+from redraft.distributions.multivariate_categorical import (
+    MaxCombinations,
+    MultivariateCategorical,
+    joint_keys,
+)
+from redraft.errors import RedraftError
+from redraft.features.rows import NUMBER, Rows, Value
+
+
+class Group(Settings, frozen=True):
+    """Without `fields`, it takes those that nothing names: categories if it is categorical, or numbers."""
+
+    kind: str
+    fields: tuple[str, ...] = ()
+    options: dict[str, Any] = {}  # noqa: RUF012 - msgspec copies it
+
+
+class MarkovNetwork(Distribution):
+    """Groups of fields that are independent, given some categorical fields."""
+
+    kind = "markov-network"
+    examples = (
+        {},
+        {"given": ["flag"], "groups": [{"kind": "normal", "fields": ["x"]}, {"kind": "categorical"}]},
+    )
+
+    class Options(Settings, frozen=True):
+        given: Annotated[
+            tuple[str, ...], Meta(description="Categorical fields that condition the rest.")
+        ] = ()
+        groups: Annotated[
+            tuple[Group, ...],
+            Meta(description="Each has a distribution's kind, and maybe fields and options."),
+        ] = (Group("multivariate-normal"), Group("categorical"))
+        max_values: MaxCombinations = 256
+
+        def __post_init__(self) -> None:
+            named = [*self.given, *(name for group in self.groups for name in group.fields)]
+            if len(set(named)) < len(named):
+                raise ValueError(f"the field {max(named, key=named.count)!r} is named twice")
+            for group in self.groups:
+                distribution(group.kind, group.options)
+
+    class Summary(msgspec.Struct):
+        given: MultivariateCategorical
+        cases: dict[int, list[Distribution]]  # for each combination of given values, a model of each group
+
+    def identity(self) -> Any:
+        return self.Summary(MultivariateCategorical(max_values=self.options.max_values), {})
+
+    @cached_property
+    def _empties(self) -> list[Distribution]:
+        return [distribution(group.kind, group.options) for group in self.options.groups]
+
+    def learn(self, batch: Batch) -> None:
+        self._run(batch._replace(learn=np.ones(batch.size, bool)), answering=False)
+
+    def answer(self, rows: Rows) -> Array:
+        return self.run(Batch.of(rows, np.full(rows.size, -1)))
+
+    def run(self, batch: Batch) -> Array:
+        return self._run(batch, answering=True)
+
+    def _run(self, batch: Batch, answering: bool) -> Array:
+        given = batch.rows.keep(batch.rows.named(self.options.given))
+        surprises = self.summary.given.run(batch._replace(rows=given))
+        cases, keys = self.summary.cases, joint_keys(given)
+        for key in list(self.summary.given.summary.counts)[len(cases) :]:
+            cases[key] = [empty.empty() for empty in self._empties]
+        for at, case in batch.groups(keys):
+            for group, model in zip(self.options.groups, cases.get(int(keys[at[0]]), ()), strict=False):
+                part = case._replace(rows=case.rows.keep(self._cells(group, case.rows)))
+                if answering:
+                    answers = model.run(part)
+                    surprises[at] += np.where(np.isnan(answers), 0, answers)
+                else:
+                    model.learn(part)
+        return np.asarray(surprises)
+
+    def _cells(self, group: Group, rows: Rows) -> Array:
+        if group.fields:
+            return rows.named(group.fields)
+        named = [*self.options.given, *(name for other in self.options.groups for name in other.fields)]
+        fitting: Array = (rows.cells["text"] != NUMBER) == group.kind.endswith("categorical")
+        return fitting & ~rows.named(named) if named else fitting
+
+    def merge(self, other: Self) -> None:
+        self.summary.given.merge(other.summary.given)
+        for key, theirs in other.summary.cases.items():
+            if key in self.summary.cases:
+                for ours, model in zip(self.summary.cases[key], theirs, strict=True):
+                    ours.merge(model)
+            elif key in self.summary.given.summary.counts:
+                self.summary.cases[key] = [model.copy() for model in theirs]
+
+    def marginal(self, group: int, given: Mapping[str, Value] | None = None) -> Distribution:
+        """One group's distribution, fitted to the records that have these given values, or to all of them."""
+        for name in (given or {}).keys() - set(self.options.given):
+            raise RedraftError(f"{name!r} is not one of the given fields.")
+        merged = self._empties[group].empty()
+        for key, models in self.summary.cases.items():
+            if (given or {}).items() <= self.summary.given.summary.values[key].items():
+                merged.merge(models[group])
+        return merged
+
+    def check(self) -> None:
+        require_like([self.summary.given], [self.identity().given])
+        require(list(self.summary.cases) == list(self.summary.given.summary.counts), "its cases differ")
+        for models in self.summary.cases.values():
+            require_like(models, self._empties)
+
+    def describe(self) -> dict[str, Any]:
+        models = [self.summary.given, *(model for case in self.summary.cases.values() for model in case)]
+        return {"overflow": sum(model.describe().get("overflow", 0) for model in models)}

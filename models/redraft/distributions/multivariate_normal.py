@@ -1,0 +1,226 @@
+"""The multivariate normal distribution.
+
+Records that have the same fields share a count, a mean and co-moments, merged by Chan's formula. A record is
+scored by all the records that had at least its fields, so a missing value is marginalised out.
+"""
+
+from collections.abc import Sequence
+from math import log, nan, pi, sqrt
+from typing import Annotated, Any, Self
+
+import msgspec
+import numpy as np
+from msgspec import Meta
+
+from redraft.algebra.batch import Batch
+from redraft.algebra.distribution import Distribution
+from redraft.algebra.monoid import Settings, require
+from redraft.compiled import Array, kernel, leaf
+from redraft.distributions._families import LARGEST, SMALLEST_VARIANCE, least_variance
+from redraft.distributions._univariate import Fields
+from redraft.errors import RedraftError
+from redraft.features.rows import NUMBER, Rows, hash_texts
+
+
+class MultivariateNormal(Distribution):
+    """One normal distribution over all numeric fields, with their correlations."""
+
+    kind = "multivariate-normal"
+    numbered = False
+
+    class Options(Settings, frozen=True):
+        fields: Fields = ()
+        max_fields: Annotated[int, Meta(ge=1, le=4096, description="A record with more is left out.")] = 256
+        max_patterns: Annotated[
+            int,
+            Meta(ge=1, le=10**5, description="The most distinct sets of fields. Later ones are left out."),
+        ] = 64
+
+    class Summary(msgspec.Struct):
+        # By sorted field names: a matrix whose first row is the count and the mean. Below the mean stands the
+        # lower triangle of the co-moments.
+        patterns: dict[tuple[str, ...], Array] = msgspec.field(default_factory=dict)
+        overflow: int = 0
+
+    def learn(self, batch: Batch) -> None:
+        self._run(batch._replace(learn=np.ones(batch.size, bool)), np.empty(0))
+
+    def answer(self, rows: Rows) -> Array:
+        return self.run(Batch.of(rows, np.full(rows.size, -1)))
+
+    def run(self, batch: Batch) -> Array:
+        return self._run(batch, np.full(batch.size, nan))
+
+    def _run(self, batch: Batch, answers: Array) -> Array:
+        rows, patterns, record = batch.rows, self.summary.patterns, 0
+        usable = (rows.cells["text"] == NUMBER) & (abs(rows.cells["number"]) <= LARGEST)
+        usable &= rows.named(self.options.fields) if self.options.fields else True
+        rows = rows if usable.all() else rows.keep(usable)
+        while record < batch.size:
+            names = tuple(sorted(rows.record(record)))
+            if not 0 < len(names) <= self.options.max_fields:
+                self.summary.overflow += bool(names and batch.learn[record])
+                record += 1
+                continue
+            own = patterns[names] if names in patterns else _nothing(len(names))
+            kept = names in patterns or len(patterns) < self.options.max_patterns
+            others = self._gathered(names, itself=False) if len(answers) else own
+            end = _steps(rows, hash_texts(names), batch.learn, kept, record, own, others, answers)
+            if not kept:
+                self.summary.overflow += int(batch.learn[record:end].sum())
+            elif own[0, 0]:
+                patterns[names] = own
+            record = end
+        return answers
+
+    def merge(self, other: Self) -> None:
+        patterns = self.summary.patterns
+        self.summary.overflow += other.summary.overflow
+        for names, theirs in other.summary.patterns.items():
+            if names in patterns or len(patterns) < self.options.max_patterns:
+                ours = patterns.setdefault(names, _nothing(len(names)))
+                _combine(ours, theirs, ours)
+            else:
+                self.summary.overflow += int(theirs[0, 0])
+
+    def _gathered(self, names: Sequence[str], itself: bool = True) -> Array:
+        """The moments of these sorted fields, over the records that had them all."""
+        total, wanted = _nothing(len(names)), set(names)
+        for pattern, moments in self.summary.patterns.items():
+            if len(pattern) + itself > len(names) and wanted.issubset(pattern):
+                at = [0, *(1 + place for place, name in enumerate(pattern) if name in wanted)]
+                _combine(total, moments.take(at, 0).take(at, 1), total)
+        return total
+
+    @property
+    def fields(self) -> list[str]:
+        """The order of `mean` and `covariance`: by name, with numbers in their own order."""
+        names = {name for pattern in self.summary.patterns for name in pattern}
+        return sorted(names, key=lambda name: (len(name) if name.isdigit() else 0, name))
+
+    def _complete(self) -> tuple[Array, Array]:
+        names = sorted(self.fields)
+        moments, at = self._gathered(names), [names.index(name) for name in self.fields]
+        if not moments[0, 0]:
+            raise RedraftError("No record has had every field. `marginal` chooses fewer.")
+        lower = moments[1:, 1:] / moments[0, 0]
+        return moments[0, 1:][at], (lower + np.tril(lower, -1).T)[np.ix_(at, at)]
+
+    @property
+    def mean(self) -> Array:
+        return self._complete()[0]
+
+    @property
+    def covariance(self) -> Array:
+        """The maximum-likelihood estimate, from the records that had every field."""
+        return self._complete()[1]
+
+    def marginal(self, *fields: str) -> Self:
+        names = tuple(sorted(set(fields)))
+        model = type(self)(**self.settings() | {"fields": names})
+        if (moments := self._gathered(names))[0, 0]:
+            model.summary.patterns[names] = moments
+        return model
+
+    def check(self) -> None:
+        for names, moments in self.summary.patterns.items():
+            require(
+                moments.dtype == np.float64 and moments.shape == (len(names) + 1,) * 2,
+                "a matrix is misshapen",
+            )
+            require(np.isfinite(moments).all() and moments[0, 0] >= 1, "a matrix is not of moments")
+
+    def describe(self) -> dict[str, Any]:
+        return {"fields": len(self.fields), "overflow": self.summary.overflow}
+
+
+def _nothing(fields: int) -> Array:
+    return np.zeros((fields + 1, fields + 1))
+
+
+@kernel
+def _steps(
+    rows: Rows, hashes: Array, learn: Array, kept: bool, first: int, own: Array, others: Array, answers: Array
+) -> int:
+    """Answer and learn the records from `first` on that have exactly these fields. Returns where they end."""
+    size = len(own)
+    x, work, fit = np.empty(size), np.empty(size), np.empty((size, size))
+    places, stamps, stale = np.zeros(size, np.int64), np.zeros(size, np.int64), True
+    for record in range(first, len(learn)):
+        found = 0
+        for cell in range(rows.start[record], rows.start[record + 1]):
+            hashed, order = rows.hashes[rows.cells[cell].name], min(cell - rows.start[record], size - 1)
+            place = places[order]  # where the previous record's cell went
+            if hashes[place] != hashed:
+                place = 0
+                while place < len(hashes) and hashes[place] != hashed:
+                    place += 1
+                if place == len(hashes):
+                    return record
+            found += stamps[place] != record + 1
+            places[order], stamps[place], x[1 + place] = place, record + 1, rows.cells[cell].number
+        if found < len(hashes):
+            return record
+        if len(answers) and own[0, 0] + others[0, 0]:
+            if stale:
+                _combine(own, others, fit)
+                _factor(fit)
+            answers[record], stale = _surprise(fit, x, work), False
+        if learn[record] and kept:
+            _observe(own, x, work)
+            stale = True
+    return len(learn)
+
+
+@leaf
+def _observe(moments: Array, x: Array, step: Array) -> None:
+    moments[0, 0] += 1
+    for i in range(1, len(x)):
+        step[i] = x[i] - moments[0, i]
+        moments[0, i] += step[i] / moments[0, 0]
+        rest = x[i] - moments[0, i]
+        for j in range(1, i + 1):
+            moments[i, j] += rest * step[j]
+
+
+@leaf
+def _combine(a: Array, b: Array, merged: Array) -> None:
+    share = b[0, 0] / max(a[0, 0] + b[0, 0], 1)
+    for i in range(1, len(a)):
+        step = (b[0, i] - a[0, i]) * a[0, 0] * share
+        for j in range(1, i + 1):
+            merged[i, j] = a[i, j] + b[i, j] + step * (b[0, j] - a[0, j])
+    for i in range(1, len(a)):
+        merged[0, i] = a[0, i] + (b[0, i] - a[0, i]) * share
+    merged[0, 0] = a[0, 0] + b[0, 0]
+
+
+@leaf
+def _factor(fit: Array) -> None:
+    """Turn co-moments into the covariance's Cholesky factor, and the count into the surprise at the mean.
+
+    A field that the others determine keeps a billionth of its variance, so a singular covariance is usable.
+    """
+    scale, peak = 1 / fit[0, 0], 0.0
+    for i in range(1, len(fit)):
+        variance = fit[i, i] * scale
+        least = max(1e-9 * variance, SMALLEST_VARIANCE) if variance else least_variance(fit[0, i])
+        for j in range(1, i + 1):
+            rest = fit[i, j] * scale
+            for k in range(1, j):
+                rest -= fit[i, k] * fit[j, k]
+            fit[i, j] = rest / fit[j, j] if j < i else sqrt(max(rest, least))
+        peak += log(fit[i, i] * sqrt(2 * pi))
+    fit[0, 0] = peak
+
+
+@leaf
+def _surprise(fit: Array, x: Array, z: Array) -> float:
+    total: float = fit[0, 0]
+    for i in range(1, len(fit)):
+        rest = x[i] - fit[0, i]
+        for j in range(1, i):
+            rest -= fit[i, j] * z[j]
+        z[i] = rest / fit[i, i]
+        total += 0.5 * z[i] ** 2
+    return total if total < 1e250 else 1e250
