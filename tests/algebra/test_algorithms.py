@@ -1,0 +1,75 @@
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from contextlib import contextmanager
+from multiprocessing import get_context
+
+import numpy as np
+import pytest
+from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.model_selection import KFold
+
+from redraft.algebra import Free, cross_validate, leave_one_out, train
+from redraft.algebra.laws import assert_same
+from redraft.classifiers import FullBayes, NaiveBayes
+from redraft.distributions import Normal
+from redraft.errors import RedraftError
+from tests.algebra.streams import mixed, numbers
+
+
+@contextmanager
+def dask():
+    from distributed import Client
+
+    with Client(processes=False, n_workers=2, threads_per_worker=1, dashboard_address=None) as client:
+        yield client.get_executor()
+
+
+@pytest.mark.parametrize(
+    "executor", [lambda: ThreadPoolExecutor(2), lambda: ProcessPoolExecutor(1, get_context("spawn")), dask]
+)
+def test_parallel_training_gives_the_same_model(executor):
+    table, y = mixed(500)
+    records, expected = table.to_dict("records"), NaiveBayes().learn_many(table, y)
+    with executor() as workers:
+        assert_same(train(NaiveBayes(), records, y.tolist(), executor=workers, chunks=7), expected)
+
+
+@pytest.mark.parametrize("folds", [2, 7, 90])
+@pytest.mark.parametrize("model", [NaiveBayes(), NaiveBayes(max_values=3), FullBayes()], ids=repr)
+def test_cross_validation_equals_retraining(model, folds):
+    table, y = mixed(90)
+    table.loc[5, "colour"], table["constant"], y = "unique", 1e9, y.astype(object)
+    y[[3, 40]], y[88] = None, "late"
+    expected = []
+    for rest, fold in KFold(folds).split(table):
+        expected += (
+            model.empty().learn_many(table.iloc[rest], y[rest]).predict_many(table.iloc[fold]).tolist()
+        )
+    result = cross_validate(model, table, y, folds=folds)
+    assert result.answers.tolist() == expected
+    assert (result.records, result.mistakes) == (88, (y != expected).sum() - 2)
+
+
+def test_shuffled_answers_keep_the_order_of_the_records():
+    X, y = numbers(60)
+    shuffled = cross_validate(NaiveBayes(), X, y, folds=60, seed=1)
+    assert shuffled.answers.tolist() == leave_one_out(NaiveBayes(), X.tolist(), y).answers.tolist()
+
+
+def test_a_distribution_is_validated_by_surprise():
+    x = [1.0, 2.0, 4.0, 9.0]
+    expected = [Normal().learn_many(x[:i] + x[i + 1 :]).surprise_one(x[i]) for i in range(4)]
+    assert leave_one_out(Normal(), x).answers == pytest.approx(expected)
+    with pytest.raises(RedraftError, match="5 folds of 4"):
+        cross_validate(Normal(), x, folds=5)
+
+
+def test_the_free_model_averages_its_chunks():
+    X, y = numbers(300)
+    model = train(Free(LogisticRegression()), X, y, chunks=2)
+    halves = [LogisticRegression().fit(X[at], y[at]).predict_proba(X) for at in (slice(150), slice(150, 300))]
+    assert model.predict_proba_many(X) == pytest.approx(np.mean(halves, axis=0))
+    assert cross_validate(model, X, y, folds=3).mistakes < 150
+    line = cross_validate(Free(LinearRegression()), X, X @ [1, 2, 3, 4], folds=3)
+    assert line.answers == pytest.approx(X @ [1, 2, 3, 4])
+    with pytest.raises(RedraftError, match="pickle"):
+        model.save("model")

@@ -1,0 +1,96 @@
+import json
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from sklearn.model_selection import KFold, cross_val_predict
+from sklearn.naive_bayes import GaussianNB
+
+from redraft.algebra import Monoid, registry
+from redraft.algebra.laws import assert_same
+from redraftd.cli import main
+from tests.algebra.streams import mixed, numbers
+
+
+@pytest.fixture
+def redraft(monkeypatch, capsys, tmp_path):
+    monkeypatch.chdir(tmp_path)
+
+    def call(line):
+        monkeypatch.setattr(sys, "argv", ["redraft", *line.split()])
+        try:
+            main()
+        except SystemExit as stop:
+            if stop.code:
+                return str(stop.code)
+        return capsys.readouterr().out
+
+    return call
+
+
+@pytest.mark.parametrize("kind", ["naive-bayes", "bagging"])
+def test_jobs_give_the_same_model(redraft, kind):
+    table, y = mixed(3000)
+    table.assign(label=y).to_parquet("all.parquet")
+    for jobs in 1, 3:
+        redraft(f"train all.parquet --model {kind} --out {jobs}.model --jobs {jobs}")
+    assert_same(Monoid.load("1.model"), Monoid.load("3.model"))
+
+
+def test_train_merge_and_predict(redraft):
+    X, y = numbers(400)
+    table = pd.DataFrame(X).assign(label=y)
+    for name, part in {"a": table[:150], "b": table[150:], "all": table}.items():
+        part.to_csv(f"{name}.csv", index=False)
+        redraft(f"train {name}.csv --model naive-bayes --out {name}.model")
+    redraft("merge a.model b.model --out ab.model")
+    lines = redraft("predict ab.model all.csv").splitlines()
+    assert [json.loads(line)["prediction"] for line in lines] == GaussianNB().fit(X, y).predict(X).tolist()
+
+    redraft("train a.csv --model normal --out normal.model")
+    assert json.loads(redraft("predict normal.model b.csv").splitlines()[0])["surprise"] > 0
+    assert "naive-bayes and normal" in redraft("merge a.model normal.model --out bad.model")
+    assert "not a saved Redraft model" in redraft("predict a.csv a.csv")
+    assert "does not merge" in redraft("train a.csv --model rule --out bad.model")
+    assert not list(Path().glob("bad*"))
+
+
+def test_cv_agrees_with_scikit_learn(redraft):
+    X, y = numbers(403)
+    pd.DataFrame(X).assign(label=y).to_csv("all.csv", index=False)
+    result = json.loads(redraft("cv all.csv --model naive-bayes --folds 7 --json"))
+    expected = (cross_val_predict(GaussianNB(), X, y, cv=KFold(7)) != y).sum()
+    assert (result["records"], result["mistakes"]) == (403, expected)
+    assert redraft("cv all.csv --leave-one-out --shuffle") == redraft("cv all.csv --folds 403")
+    assert "mean surprise" in redraft("cv all.csv --model multivariate-normal")
+
+
+def test_every_kind_is_listed_and_its_options_described(redraft):
+    listed = json.loads(redraft("models --json"))
+    assert {facts["kind"] for facts in listed} >= {"rule", *registry.names()}
+    assert [(f["kind"], o["name"]) for f in listed for o in f["options"] if not o["description"]] == []
+    assert "smoothing=1.0" in redraft("models naive-bayes")
+
+
+def test_the_manuals_plug_in_works_through_its_entry_point(tmp_path):
+    page = (Path(__file__).parents[2] / "docs/python.md").read_text()
+    source = next(
+        block for block in re.findall(r"```python\n(.*?)```", page, re.S) if "class Uniform" in block
+    )
+    assert len(source.splitlines()) < 40
+    (tmp_path / "uniform.py").write_text(source)
+    (info := tmp_path / "uniform-1.dist-info").mkdir()
+    (info / "METADATA").write_text("Metadata-Version: 2.1\nName: uniform\nVersion: 1\n")
+    (info / "entry_points.txt").write_text("[redraft.models]\nuniform = uniform:Uniform\n")
+    (tmp_path / "data.csv").write_text("amount\n1\n2\n3\n2\n")
+    command = [sys.executable, "-m", "redraftd.cli", "train", "data.csv", "--model", "uniform", "--out", "m"]
+    check = (
+        "from redraft import kinds; from redraft.algebra import Monoid;"
+        "assert Monoid.load('m').pdf({'amount': 2}) == 0.5; assert kinds.find('uniform').answer == 'surprise'"
+    )
+    for line in command, [sys.executable, "-c", check]:
+        subprocess.run(line, cwd=tmp_path, env=os.environ | {"PYTHONPATH": str(tmp_path)}, check=True)
