@@ -5,6 +5,7 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
+from urllib.parse import quote
 
 import numpy as np
 from prometheus_client import Metric
@@ -77,10 +78,12 @@ class Spotlight:
         self._describe(chosen)
         values: dict[str, dict[tuple[str, ...], float]] = defaultdict(dict)
         for name, tenant in chosen.items():
+            # Percent-encoding is the only form in which Grafana can put any text into a query.
+            encoded = quote(name, safe="")
             for family, labels, value in (*_counts(tenant), *self._shown[name].series):
-                values[family][(name, *labels)] = value
+                values[family][(name, encoded, *labels)] = value
         for family, (about, labels) in _FAMILIES.items():
-            yield gauges(f"tenant_{family}", f"{about}.", ("tenant", *labels), values[family])
+            yield gauges(f"tenant_{family}", f"{about}.", ("tenant", "encoded", *labels), values[family])
 
     def _choose(self, engines: Sequence[Engine], now: int) -> dict[str, Tenant]:
         """The watched; then, in up to a quarter of the places, those that do worse; then the busiest."""
@@ -144,8 +147,7 @@ def _counts(tenant: Tenant) -> Iterator[Series]:
         yield "recent_error_ratio", (verdict,), recent[column] if own[LABELLED] else math.nan
         yield "precision_ratio", (verdict,), _ratio(hits, hits + own[FALSE_POSITIVES])
         yield "recall_ratio", (verdict,), _ratio(hits, hits + own[FALSE_NEGATIVES])
-        if group.setup.policy.costs.given:
-            yield "cost", (verdict,), own[COST]
+        yield "cost", (verdict,), own[COST]
     for verdict, column in ("revised", REVISED), ("model", MODEL):
         if scores[column][LABELLED]:
             yield "mistakes", (verdict,), scores[column][MISTAKES]

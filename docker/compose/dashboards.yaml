@@ -1,0 +1,5 @@
+apiVersion: 1
+providers:
+  - name: redraft
+    type: file
+    options: {path: /etc/redraft/dashboards}

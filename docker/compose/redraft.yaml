@@ -1,0 +1,10 @@
+# For the simulated payments of `redraft demo --feed`. The rule is model-written.
+name: fraud
+kafka:
+  bootstrap_servers: kafka:19092
+model:
+  rule: amount > 500 and not verified or attempts >= 4
+challengers:
+  bayes: {kind: naive-bayes}
+labels:
+  wait: 10m

@@ -1,0 +1,29 @@
+{{- if .Values.prometheusRule.enabled }}
+{{- $settings := .Values.prometheusRule }}
+{{- $memory := include "redraft.memory" . }}
+{{- $selector := printf "job=%q, namespace=%q" (include "redraft.fullname" .) .Release.Namespace }}
+{{- $file := .Files.Get "files/alerts.yaml" | replace `job=~".*redraft.*"` $selector | replace "4294967296" $memory | fromYaml }}
+{{- $disabled := eq $memory "0" | ternary (append $settings.disabled "RedraftMemoryHigh") $settings.disabled }}
+apiVersion: monitoring.coreos.com/v1
+kind: PrometheusRule
+metadata:
+  {{- include "redraft.metadata" . | nindent 2 }}
+    {{- with $settings.labels }}
+    {{- toYaml . | nindent 4 }}
+    {{- end }}
+spec:
+  groups:
+    {{- range $file.groups }}
+    - name: {{ .name }}
+      rules:
+        {{- $rules := list }}
+        {{- range $rule := .rules }}
+        {{- if not (has $rule.alert $disabled) }}
+        {{- $_ := mergeOverwrite $rule.labels $settings.alertLabels }}
+        {{- $_ = set $rule.annotations "runbook_url" (printf "%s#%s" $settings.runbookUrl (lower $rule.alert)) }}
+        {{- $rules = append $rules $rule }}
+        {{- end }}
+        {{- end }}
+        {{- toYaml $rules | nindent 8 }}
+    {{- end }}
+{{- end }}
