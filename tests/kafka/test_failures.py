@@ -116,11 +116,11 @@ def test_a_worker_is_alive_but_not_ready_during_a_restore_and_another_may_join(d
 
 
 def test_one_tenant_has_one_model_however_it_is_keyed_and_bad_records_stop_nothing(deploy):
-    deployment = deploy(model=MODEL)
+    deployment = deploy(model=MODEL | {"rule": "a or amount > 800"})
     deployment.create_topics(instances=5)
     good = [one | {"tenant": "acme"} for one in instances(40, 1)]
     assert zlib.crc32(b"acme") % 5 != (murmur2(b"acme") & 0x7FFFFFFF) % 5
-    bad = [b"not JSON", b'{"features": "text"}', None]
+    bad = [b"not JSON", b'{"features": {"amount": "plenty"}}', None]
     deployment.send(good[:5])
     deployment.send([*bad, *good[5:10]], key=b"acme")
     deployment.send(good[10:20], partition=zlib.crc32(b"acme") % 5)
@@ -136,6 +136,21 @@ def test_one_tenant_has_one_model_however_it_is_keyed_and_bad_records_stop_nothi
     assert [(letter.key, letter.value) for letter in letters] == [(b"acme", value) for value in bad]
     assert [int(dict(letter.headers)["offset"]) for letter in letters] == [5, 6, 7]
     assert all({"reason", "topic", "partition"} <= dict(letter.headers).keys() for letter in letters)
+
+
+def test_the_rule_answers_before_any_label_and_strange_features_get_a_finite_probability(deploy):
+    deployment = deploy(
+        model=MODEL, tenants={"bayes": {"model": {"kind": "naive-bayes"}}}, topics={"tasks": 1}
+    )
+    deployment.send([{"tenant": "new", "features": {"a": a, "b": False}} for a in (True, False)])
+    deployment.send([{"tenant": "bayes", "features": {"a": True, "x": 1.5}, "label": True}] * 10)
+    deployment.send([{"tenant": "bayes", "features": one} for one in ({"x": 1e300}, {"never": "seen"}, {})])
+    deployment.start()
+
+    predictions = deployment.read("predictions", 15)
+    assert [one["prediction"] for one in predictions if one["tenant"] == "new"] == [True, False]
+    probabilities = [one["probability"] for one in predictions if one["tenant"] == "bayes"]
+    assert all(0 <= probability <= 1 for probability in probabilities[1:])
 
 
 def test_a_stuck_worker_is_not_alive_and_an_idle_one_is(deploy):

@@ -13,6 +13,7 @@ from redraftd.kafka.status import Meters, Running
 from redraftd.kafka.writer import Writer
 
 COMMIT_RECORDS = 16_384
+IDLE_SECONDS = 600  # Kafka closes a segment only on a write, and compacts only closed ones
 JOURNAL_BYTES = 16 << 20  # a smaller journal is not worth a snapshot,
 REPLAY_SECONDS = 3.0  # unless it would take this long to replay
 
@@ -34,7 +35,7 @@ class Commits:
         self._wake = wake
         self._offsets: Offsets = {}
         self._tally = _Tally()
-        self._snapshot_seconds = 0.0
+        self._snapshot_seconds, self._committed_at = 0.0, time.monotonic()
         self._flight: asyncio.Task[None] | None = None
 
     def count(self, messages: Messages) -> bool:
@@ -50,8 +51,9 @@ class Commits:
         commit = self._view.task.drain()
         moved = dict(offsets.items() - self._offsets.items())
         has_outputs = any(messages.values for messages in commit.outputs.values())
+        force |= time.monotonic() - self._committed_at > IDLE_SECONDS
         if force or moved or has_outputs or commit.forwards or commit.journal:
-            self._offsets = dict(offsets)
+            self._offsets, self._committed_at = dict(offsets), time.monotonic()
             self._flight = asyncio.create_task(self._write(commit, moved, self._tally))
             self._tally = _Tally()
         if self._snapshot_due():

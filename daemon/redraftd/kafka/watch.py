@@ -16,6 +16,7 @@ from redraftd.kafka.status import Status
 from redraftd.kafka.topics import SOURCES, Layout
 
 ANSWER_SECONDS = 5
+GRACE_SECONDS = 3  # a change of leader is no outage
 
 
 class Watch:
@@ -40,6 +41,7 @@ class Watch:
             runners,
         )
         self._sample: tuple[int, Offsets] | None = None  # T, and the sources' ends then
+        self._answered_at = time.monotonic()
         self._committed: Offsets = {}
         self._forwarded_ms = 0  # the latest T that has passed step 1
         self._goals: dict[int, tuple[int, int]] = {}  # by task: T, and the inbox offset to reach
@@ -50,8 +52,10 @@ class Watch:
                 async with asyncio.timeout(ANSWER_SECONDS):
                     await self._look()
             except (errors.KafkaError, TimeoutError) as error:
-                self._report(error)
+                if time.monotonic() - self._answered_at > GRACE_SECONDS:
+                    self._report(error)
             else:
+                self._answered_at = time.monotonic()
                 self._report(None)
                 await self._check_group()
             running = self._status.running
