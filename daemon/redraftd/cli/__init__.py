@@ -26,11 +26,15 @@ COMMANDS = {
 }
 
 
-def main() -> None:
+def application() -> App:
     app = App(name="redraft", help="Keeps an expert's rule right.", help_format="plaintext")
     for order, (name, summary) in enumerate(COMMANDS.items()):
         app.command(f"redraftd.cli.{name}:{name}", name=name, help=summary, sort_key=order)
+    return app
+
+
+def main() -> None:
     try:
-        app()
+        application()()
     except RedraftError as error:
         sys.exit(f"redraft: {error}")

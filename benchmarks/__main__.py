@@ -1,0 +1,24 @@
+"""python -m benchmarks [NAME ...] runs each benchmark in a process of its own."""
+
+import subprocess
+import sys
+
+NAMES = (
+    "daemon.throughput",
+    "daemon.latency",
+    "daemon.capacity",
+    "backtest",
+    "batch",
+    "counterparts",
+    "learning",
+    "accuracy",
+    "revisers",
+    "bounds",
+    "rules",
+    "formats",
+    "tenants",
+)
+
+for name in sys.argv[1:] or NAMES:
+    print(f"\n## {name}\n", flush=True)
+    subprocess.run([sys.executable, "-m", f"benchmarks.{name}"], check=True)
