@@ -7,7 +7,7 @@ import pytest
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.model_selection import KFold
 
-from redraft.algebra import Free, cross_validate, leave_one_out, train
+from redraft.algebra import Free, cross_validate, leave_one_out, registry, train
 from redraft.algebra.laws import assert_same
 from redraft.classifiers import FullBayes, NaiveBayes
 from redraft.distributions import Normal
@@ -73,3 +73,19 @@ def test_the_free_model_averages_its_chunks():
     assert line.answers == pytest.approx(X @ [1, 2, 3, 4])
     with pytest.raises(RedraftError, match="pickle"):
         model.save("model")
+
+
+@pytest.mark.parametrize("gaps", [False, True])
+@pytest.mark.parametrize(
+    "kind",
+    ["naive-bayes", "full-bayes", "normal", "log-normal", "poisson", "multivariate-normal", "markov-network"],
+)
+def test_a_table_of_numbers_gives_what_its_records_give(kind, gaps):
+    X, y = numbers(2500 if kind == "multivariate-normal" else 300)
+    X = np.c_[np.ceil(5 * abs(X)), np.full(len(X), 7)]
+    X[::40, 1] = np.nan if gaps else 1
+    y = [None, *y[1:].tolist()]
+    by_column, by_record = (registry.model(kind)().learn_many(data, y) for data in (X, X.tolist()))
+    assert_same(by_column, by_record)
+    assert by_column.records == by_record.records
+    assert by_column.answer_many(X) == pytest.approx(by_column.answer_many(X.tolist()))

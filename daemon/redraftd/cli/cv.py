@@ -52,7 +52,9 @@ def cv(
     edges = np.array(fold_edges(records, records if leave_one_out else folds))
     order = np.random.default_rng(seed).permutation(records) if shuffle else None
     with compile_notice():
-        result = {"kind": empty.kind, "folds": len(edges) - 1} | _validate(empty, reader, edges, order)
+        result: dict[str, Any] = {"kind": empty.kind, "folds": len(edges) - 1} | _validate(
+            empty, reader, edges, order
+        )
     if json:
         print(msgspec.json.encode(result).decode())
     elif reader.labels:

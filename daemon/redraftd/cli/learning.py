@@ -80,6 +80,8 @@ class Reader:
         facts = model.describe()
         if facts.get("overflow"):
             note(f"{facts['overflow']:,} values met a limit. See `redraft models {model.kind}`.")
+        if facts.get("sampled"):
+            note(f"The model keeps a sample of {facts['kept']:,} records. --option capacity=N keeps more.")
         if facts.get("outside_support"):
             note(f"{facts['outside_support']:,} values were outside their distribution, and were ignored.")
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from redraft.compiled import Array
 from redraft.errors import RedraftError
-from redraft.features.records import from_records
+from redraft.features.records import MAX_FIELDS, from_records
 from redraft.features.rows import Rows
 from redraft.pool import NO_CLASS
 
@@ -63,6 +63,39 @@ def as_record(x: Any) -> Mapping[Any, Any]:
     if hasattr(x, "to_dict"):
         return dict(x.to_dict())
     return dict(enumerate(x)) if isinstance(x, list | tuple | np.ndarray) else {BARE: x}
+
+
+class Columns(NamedTuple):
+    """A table that holds only numbers."""
+
+    names: list[str]
+    values: Array  # float64 and read-only, a row for each name; NaN where missing
+
+    def take(self, records: Array) -> "Columns":
+        values = self.values.take(records, axis=1)
+        values.flags.writeable = False
+        return Columns(self.names, values)
+
+
+def as_columns(data: Any) -> Columns | None:
+    """A large NumPy or pandas table of plain numbers, by column. None for anything else."""
+    if (
+        not (isinstance(data, np.ndarray) or hasattr(data, "iloc"))
+        or data.ndim not in (1, 2)
+        or len(data) < 256
+    ):
+        return None
+    framed = hasattr(data, "columns")
+    if not all(
+        isinstance(t, np.dtype) and t.kind in "iuf" for t in (data.dtypes if framed else [data.dtype])
+    ):
+        return None
+    names = [BARE] if data.ndim == 1 else list(map(str, data.columns if framed else range(data.shape[1])))
+    if not 0 < len(set(names)) == len(names) <= MAX_FIELDS:
+        return None
+    values = np.ascontiguousarray(np.asarray(data).T, np.float64).reshape(len(names), -1)
+    values.flags.writeable = False
+    return Columns(names, values)
 
 
 def as_table(data: Any) -> Any:

@@ -10,7 +10,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from redraft.algebra.batch import Batch, as_record, as_rows
+from redraft.algebra.batch import as_record
 from redraft.algebra.monoid import Label, Monoid
 from redraft.compiled import Array
 from redraft.errors import RedraftError
@@ -81,15 +81,12 @@ class Classifier(Monoid):
             except (pa.ArrowException, OverflowError):  # mixed types
                 return np.array(self.numbers(y), np.int64)
             numbers = np.array(self.numbers(coded.dictionary.to_pylist()), np.int64)
-            return numbers.take(coded.indices.fill_null(0).to_numpy())
+            return np.asarray(numbers.take(coded.indices.fill_null(0).to_numpy()))
         return np.array(self.numbers(y), np.int64)
-
-    def batch(self, rows: Rows, y: Any, start: int) -> Batch:
-        return Batch.of(rows, self.labels(y), start)
 
     def probabilities(self, X: Any) -> Array:
         """One row for each record, and one column for each of `classes`."""
-        return widen(self.answer(as_rows(X)), len(self.classes))
+        return widen(self.answer_many(X), len(self.classes))
 
     def _probabilities_of_one(self, x: Any) -> list[float]:
         return list(self.probabilities(from_records([as_record(x)]))[0].tolist())
@@ -144,6 +141,12 @@ def likeliest(shares: Array) -> Array:
         return np.full(len(shares), NO_CLASS)
     best = shares.argmax(axis=1)
     return np.where((best > 0) | (shares[:, 0] > 0), best, NO_CLASS)
+
+
+def posterior(scores: Array) -> Array:
+    """Probabilities from logarithms that have a row for each class. If all are -inf, they are zeros."""
+    shares = np.exp(scores - scores.max(axis=0, initial=-1e308))
+    return np.asarray((shares / np.maximum(sum(shares), 1)).T)
 
 
 def widen(shares: Array, width: int) -> Array:

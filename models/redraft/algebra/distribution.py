@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from redraft.algebra import registry
-from redraft.algebra.batch import as_record, as_rows
+from redraft.algebra.batch import as_record
 from redraft.algebra.monoid import Monoid, require
 from redraft.compiled import Array
 from redraft.errors import RedraftError
@@ -26,7 +26,7 @@ class Distribution(Monoid):
         return float(self.answer(from_records([as_record(x)]))[0])
 
     def surprise_many(self, X: Any) -> Array:
-        return self.answer(as_rows(X))
+        return np.asarray(self.answer_many(X))
 
     def logpdf(self, x: Any) -> float:
         """The log of one record's density, or of its probability if the distribution is discrete."""

@@ -56,7 +56,7 @@ class Free:
                 shares[:, np.searchsorted(classes, member.classes_)] += size * member.predict_proba(X)
             else:
                 shares[np.arange(len(shares)), np.searchsorted(classes, member.predict(X))] += size
-        return shares / sum(size for _, size in self.members)
+        return np.asarray(shares / sum(size for _, size in self.members))
 
     def predict_many(self, X: Any) -> Array:
         if self.classifies:

@@ -16,7 +16,8 @@ import msgspec
 import numpy as np
 
 from redraft.algebra import registry, storage
-from redraft.algebra.batch import Batch, as_record, as_rows
+from redraft.algebra.batch import Batch, Columns, as_columns, as_record, as_rows, length
+from redraft.compiled import Array
 from redraft.errors import RedraftError, suggestion
 from redraft.features.records import from_records
 from redraft.features.rows import Rows
@@ -103,6 +104,14 @@ class Monoid(ABC):
                 self.learn(part if part.size == 1 else batch.cut(end - 1, end))
         return self.join(answers) if answers else self.answer(batch.rows)
 
+    def of_columns(self, columns: Columns, label: Array) -> Self | None:
+        """A new model of a table of numbers, if that is quicker than learning its rows."""
+        return None
+
+    def answer_columns(self, columns: Columns) -> Any:
+        """As `answer`, for a table of numbers, if that is quicker. Otherwise None."""
+        return None
+
     def pool(self, has_rule: bool) -> "Pool | None":
         """A pool of models like this one that is quicker than the generic pool."""
         return None
@@ -136,6 +145,14 @@ class Monoid(ABC):
 
     def learn_many(self, X: Any, y: Any = None, *, start: int | None = None) -> Self:
         """Learn a table or a list of records. `start` numbers the first, if it is part of a larger whole."""
+        if type(self).of_columns is not Monoid.of_columns and (columns := as_columns(X)):
+            length(X, y)
+            label = self.labels(y)
+            label = np.zeros(len(X), np.int64) if label is None else label
+            if model := self.of_columns(columns, label):
+                self.merge(model)
+                self.records += int(np.count_nonzero(label >= 0))
+                return self
         self.admit(rows := as_rows(X))
         return self.take_in(self.batch(rows, y, self.records if start is None else start))
 
@@ -146,7 +163,16 @@ class Monoid(ABC):
         return self
 
     def batch(self, rows: Rows, y: Any, start: int) -> Batch:
-        return Batch.of(rows, None, start)
+        return Batch.of(rows, self.labels(y), start)
+
+    def labels(self, y: Any) -> Array | None:
+        """Class numbers, if the model classifies."""
+        return None
+
+    def answer_many(self, X: Any) -> Any:
+        columns = None if type(self).answer_columns is Monoid.answer_columns else as_columns(X)
+        answers = self.answer_columns(columns) if columns else None
+        return self.answer(as_rows(X)) if answers is None else answers
 
     def __add__(self, other: Self) -> Self:
         return self.copy().__iadd__(other)

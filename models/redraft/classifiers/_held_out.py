@@ -11,7 +11,8 @@ import numpy as np
 import pyarrow as pa
 
 from redraft.compiled import Array, kernel, leaf
-from redraft.distributions._families import LARGEST, SMALLEST_VARIANCE
+from redraft.distributions._columns import add_normal, summarise
+from redraft.distributions._families import SMALLEST_VARIANCE
 from redraft.distributions._scores import class_fit
 from redraft.distributions._table import combine, moments
 from redraft.pool import NO_CLASS
@@ -24,12 +25,12 @@ def held_out(table: pa.Table, label: Array, edges: Array, options: Any) -> Array
     classes = max(1, int(label.max()) + 1)
     evidence = np.zeros((classes, len(label)))
     own, after = np.empty((2, len(edges), 3 * classes))
-    before = np.empty((2, 3 * classes))
+    before, origins = np.empty((2, 1, 3 * classes))
     for column in table.columns:
         if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
             x = np.ascontiguousarray(column.to_numpy(), np.float64).view()
             x.flags.writeable = False  # as Arrow's own buffers are, so that the kernel has one signature
-            _add_numbers(x, label, edges, own, after, before, evidence)
+            _add_numbers(x, label, edges, own, after, before, origins, evidence)
         elif column.type in (pa.string(), pa.large_string(), pa.bool_()):
             coded = column.combine_chunks().dictionary_encode()
             if len(coded.dictionary) > options.max_values:
@@ -45,32 +46,22 @@ def held_out(table: pa.Table, label: Array, edges: Array, options: Any) -> Array
 
 @leaf
 def _add_numbers(
-    x: Array, label: Array, edges: Array, own: Array, after: Array, before: Array, evidence: Array
+    x: Array,
+    label: Array,
+    edges: Array,
+    own: Array,
+    after: Array,
+    before: Array,
+    origins: Array,
+    evidence: Array,
 ) -> None:
     """`own` and `after` take the moments of each fold and of all later ones; `before`, of earlier ones."""
     folds, width = len(edges) - 1, own.shape[1]
     for at in range(width):
         after[folds - 1, at] = before[0, at] = 0.0
     for fold in range(folds - 1, -1, -1):
-        for at in range(width):
-            own[fold, at] = 0.0
-        for i in range(edges[fold], edges[fold + 1]):
-            at = 3 * label[i]
-            if at >= 0 and abs(x[i]) <= LARGEST:
-                if not own[fold, at]:
-                    before[1, at] = x[i]  # sums are taken about a class's first value, so they stay small
-                step = x[i] - before[1, at]
-                own[fold, at] += 1
-                own[fold, at + 1] += step
-                own[fold, at + 2] += step * step
+        summarise(x, label, edges[fold], edges[fold + 1], own, fold, origins)
         for at in range(0, width, 3):
-            count, total, squares = moments(own, fold, at)
-            if count:
-                shift = total / count
-                own[fold, at + 1], own[fold, at + 2] = (
-                    before[1, at] + shift,
-                    max(squares - total * shift, 0.0),
-                )
             if fold:
                 _store(after, fold - 1, at, combine(moments(own, fold, at), moments(after, fold, at)))
     for fold in range(folds):
@@ -85,10 +76,7 @@ def _add_numbers(
             continue
         for c in range(len(evidence)):
             _, mean, precision = class_fit(moments(after, fold, 3 * c), whole, spread)
-            peak = 0.5 * log(precision)
-            for row in range(np.uint64(edges[fold]), np.uint64(edges[fold + 1])):  # unsigned, to vectorise
-                term = max(peak - 0.5 * (x[row] - mean) ** 2 * precision, -1e250)
-                evidence[c, row] += term if abs(x[row]) <= LARGEST else 0.0
+            add_normal(x, edges[fold], edges[fold + 1], mean, precision, evidence, c)
 
 
 @leaf

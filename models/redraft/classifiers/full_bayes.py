@@ -6,8 +6,8 @@ import msgspec
 import numpy as np
 from msgspec import Meta
 
-from redraft.algebra.batch import Batch
-from redraft.algebra.classifier import Classifier
+from redraft.algebra.batch import Batch, Columns
+from redraft.algebra.classifier import Classifier, posterior
 from redraft.algebra.distribution import Distribution, distribution, require_like
 from redraft.algebra.monoid import Settings, require
 from redraft.compiled import Array
@@ -69,14 +69,25 @@ class FullBayes(Classifier):
         for c, model in enumerate(self.summary.models):
             own = batch.learn & (batch.label == c)
             priors[c] = self.summary.counts[c] + np.cumsum(own) - own
-            surprises[c] = np.minimum(model.run(batch._replace(learn=own)), 1e300)
+            surprises[c] = model.run(batch._replace(learn=own))
             self.summary.counts[c] += int(own.sum())
-        # A class that can say nothing of a record is as surprised as the most surprised of the others.
-        silent = np.isnan(surprises) | (priors == 0)
-        worst = np.where(silent, -1e300, surprises).max(axis=0, initial=-1e300)
-        surprises = np.where(silent, worst, surprises)
-        shares = priors * np.exp(surprises.min(axis=0, initial=1e300) - surprises)
-        return np.ascontiguousarray((shares / np.maximum(sum(shares), 1)).T)
+        return _bayes(priors, surprises)
+
+    def of_columns(self, columns: Columns, label: Array) -> Self | None:
+        model = self.empty()
+        model._reach(label.max() + 1)
+        for c, empty in enumerate(model.summary.models):
+            if len(own := np.flatnonzero(label == c)):
+                if not (fitted := empty.of_columns(columns.take(own), np.zeros_like(own))):
+                    return None
+                model.summary.counts[c], model.summary.models[c] = len(own), fitted
+        return model
+
+    def answer_columns(self, columns: Columns) -> Array | None:
+        surprises = [model.answer_columns(columns) for model in self.summary.models]
+        if not surprises or any(answers is None for answers in surprises):
+            return None
+        return _bayes(np.array(self.summary.counts)[:, None], np.array(surprises))
 
     def check(self) -> None:
         counts = self.summary.counts
@@ -85,3 +96,12 @@ class FullBayes(Classifier):
 
     def describe(self) -> dict[str, Any]:
         return {"overflow": sum(model.describe().get("overflow", 0) for model in self.summary.models)}
+
+
+def _bayes(priors: Array, surprises: Array) -> Array:
+    """A class that can say nothing of a record is as surprised as the most surprised of the others."""
+    surprises = np.minimum(surprises, 1e300)
+    if (silent := np.isnan(surprises) | (priors == 0)).any():
+        surprises = np.where(silent, np.where(silent, -1e300, surprises).max(axis=0), surprises)
+    with np.errstate(divide="ignore"):
+        return posterior(np.log(priors) + (surprises.min(axis=0, initial=1e300) - surprises))

@@ -1,15 +1,20 @@
 """Naive Bayes: P(L), and for each class one distribution per field."""
 
+from functools import reduce
 from typing import Annotated, Any
 
 import numpy as np
 from msgspec import Meta
 
-from redraft.algebra.classifier import Classifier
+from redraft.algebra.batch import Columns
+from redraft.algebra.classifier import Classifier, posterior
 from redraft.algebra.monoid import Settings
 from redraft.compiled import Array
-from redraft.distributions._families import Family
+from redraft.distributions._columns import add_normal, usable
+from redraft.distributions._families import NORMAL, SMALLEST_VARIANCE, Family
 from redraft.distributions._plan import make_plan
+from redraft.distributions._scores import class_fit
+from redraft.distributions._table import MOMENTS, combine, find
 from redraft.distributions._tabled import NO_ANSWERS, Bandwidth, MaxFields, MaxValues, Tabled, Trials
 from redraft.features.records import MAX_FIELDS
 
@@ -51,6 +56,21 @@ class NaiveBayes(Tabled, Classifier):
         padded = np.zeros(max(table.classes, len(numbers)), np.int64)
         padded[: len(numbers)] = numbers
         table.rebuild(table.used, max(2, padded.max() + 1), self.options.max_values, padded)
+
+    def answer_columns(self, columns: Columns) -> Array | None:
+        chosen, table = usable(self.plan, columns), self.summary.table.array
+        if chosen is None or any(family != NORMAL for family, _, _ in chosen):
+            return None
+        with np.errstate(divide="ignore"):
+            scores = np.repeat(np.log(table[0, MOMENTS::3, None]), columns.values.shape[1], axis=1)
+        for _, key, x in chosen:
+            row = find(table, float(-NORMAL), key)
+            classes = [tuple(own) for own in table[row, MOMENTS:].reshape(-1, 3).tolist()]
+            whole = reduce(combine, classes)
+            if row and (spread := whole[2] / whole[0]) > SMALLEST_VARIANCE:
+                for c, own in enumerate(classes):
+                    add_normal(x, 0, len(x), *class_fit(own, whole, spread)[1:], scores, c)
+        return posterior(scores)
 
     def held_out(self, table: Any, label: Array, edges: Array) -> Array | None:
         from redraft.classifiers._held_out import held_out

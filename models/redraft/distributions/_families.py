@@ -39,8 +39,10 @@ def supports(family: int, x: float, trials: float) -> bool:
 
 
 @leaf
-def least_variance(mean: float) -> float:
-    """What stands in for a variance of zero, so that densities stay finite."""
+def usable_variance(variance: float, mean: float) -> float:
+    """Something small stands in for a variance of zero, so that densities stay finite."""
+    if variance:
+        return max(variance, SMALLEST_VARIANCE)
     return 1e-18 * mean * mean if abs(mean) > 1e-41 else 1e-18
 
 
@@ -49,7 +51,7 @@ def log_density(family: int, x: float, count: float, mean: float, variance: floa
     """At the maximum-likelihood fit. An outcome that the fit makes impossible counts as seen half a time."""
     if family <= LOG_NORMAL:
         t = x if family == NORMAL else log(x)
-        normal = -0.5 * ((t - mean) ** 2 / variance + log(2 * pi * variance))
+        normal = -0.5 * ((t - mean) ** 2 * (1 / variance) + log(2 * pi * variance))
         return normal if family == NORMAL else normal - t
     if family == EXPONENTIAL:
         scale = max(mean, sqrt(variance) / count)

@@ -13,9 +13,9 @@ from redraft.distributions._families import (
     NORMAL,
     SMALLEST_VARIANCE,
     add_term,
-    least_variance,
     log_density,
     log_share,
+    usable_variance,
 )
 from redraft.distributions._table import DISTINCT, LEVEL, LINK, MOMENTS, PARENT, Moments, combine, moments
 from redraft.features.rows import Rows
@@ -38,7 +38,7 @@ def surprise(table: Array, plan: Array, rows: Rows, start: int, end: int, found:
         if table[field, PARENT] == -CATEGORICAL:
             total -= log_share(table[value, MOMENTS] * (value > 0), count)
         else:
-            variance = max(squares / count, SMALLEST_VARIANCE) if squares else least_variance(mean)
+            variance = usable_variance(squares / count, mean)
             total -= _log_density(table, plan, field, MOMENTS, x, (count, mean, variance))
         known = True
     return total if known else nan

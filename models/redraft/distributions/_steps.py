@@ -90,7 +90,7 @@ def run_one(data: bytes, homes: Array, plan: Array, label: int, answers: Array) 
         return 1
     slot, labels, learn = np.zeros(1, np.int64), np.empty(1, np.int64), np.empty(1, np.bool_)
     labels[0], learn[0] = label, label >= 0
-    end, need = run(homes, plan, rows, slot, labels, learn, np.int64(0), answers)
+    end, need = run(homes, plan, rows, slot, labels, learn, slot[0], answers)
     return CROWDED if need == CROWDED else 1 - end
 
 

@@ -46,7 +46,7 @@ class Table:
 
     @property
     def classes(self) -> int:
-        return (self.array.shape[1] - MOMENTS) // 3
+        return int(self.array.shape[1] - MOMENTS) // 3
 
     @property
     def entries(self) -> Array:

@@ -9,10 +9,11 @@ import msgspec
 import numpy as np
 from msgspec import Meta
 
-from redraft.algebra.batch import Batch, as_record
+from redraft.algebra.batch import Batch, Columns, as_record
 from redraft.algebra.monoid import Monoid, require
 from redraft.algebra.pool import MonoidPool
 from redraft.compiled import Array
+from redraft.distributions._columns import table_of, usable
 from redraft.distributions._families import CATEGORICAL
 from redraft.distributions._plan import CLASSIFIES, MOST_FIELDS, MOST_VALUES
 from redraft.distributions._steps import CROWDED, run, run_one
@@ -68,6 +69,12 @@ class Tabled(Monoid):
         self.summary.table.merge(
             other.summary.table, int(self.plan[MOST_FIELDS]), int(self.plan[MOST_VALUES])
         )
+
+    def of_columns(self, columns: Columns, label: Array) -> Self | None:
+        if (chosen := usable(self.plan, columns)) is None:
+            return None
+        classes = max(2, int(label.max()) + 1) if self.plan[CLASSIFIES] else 1
+        return self._with(self.Summary(table_of(chosen, label, classes)))
 
     def answer(self, rows: Rows) -> Array:
         return self.run(Batch.of(rows, np.full(rows.size, -1)))

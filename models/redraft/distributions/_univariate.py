@@ -5,12 +5,13 @@ from typing import Annotated, Any, ClassVar, Self
 import numpy as np
 from msgspec import Meta
 
-from redraft.algebra.batch import BARE
+from redraft.algebra.batch import BARE, Columns
 from redraft.algebra.distribution import Distribution
 from redraft.algebra.monoid import Settings
 from redraft.compiled import Array
-from redraft.distributions._families import CODES, SUPPORT
-from redraft.distributions._plan import first_outside, keys_of, make_plan
+from redraft.distributions._columns import add_surprise, usable
+from redraft.distributions._families import CODES, SUPPORT, usable_variance
+from redraft.distributions._plan import TRIALS, first_outside, keys_of, make_plan
 from redraft.distributions._table import KEY, MOMENTS, PARENT, Table, find
 from redraft.distributions._tabled import NO_ANSWERS, MaxFields, Tabled
 from redraft.errors import RedraftError
@@ -58,6 +59,18 @@ class Univariate(Tabled, Distribution):
     def surprise_one(self, x: Any) -> float:
         answers = np.empty((1, 1))
         return answers.item() if self._step_one(x, -1, answers) else super().surprise_one(x)
+
+    def answer_columns(self, columns: Columns) -> Array | None:
+        if (chosen := usable(self.plan, columns)) is None:
+            return None
+        table, total = self.summary.table.array, np.full(columns.values.shape[1], np.nan)
+        for family, key, x in chosen:
+            if row := find(table, float(-family), key):
+                count, mean, squares = table[row, MOMENTS:].tolist()
+                add_surprise(
+                    family, x, (count, mean, usable_variance(squares / count, mean)), self.plan[TRIALS], total
+                )
+        return total
 
     def field(self, name: str) -> Self:
         """The distribution of one field alone, which takes bare values."""

@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 from msgspec import Meta
 
-from redraft.algebra.batch import Batch
+from redraft.algebra.batch import Batch, Columns
 from redraft.algebra.distribution import Distribution, distribution, require_like
 from redraft.algebra.monoid import Settings, require
 from redraft.compiled import Array
@@ -90,6 +90,23 @@ class MarkovNetwork(Distribution):
                 else:
                     model.learn(part)
         return np.asarray(surprises)
+
+    def _plain(self) -> bool:
+        """Whether numbers alone make one multivariate normal, as they do by default."""
+        return not self.options.given and self.options.groups == self.Options().groups
+
+    def of_columns(self, columns: Columns, label: Array) -> Self | None:
+        if not self._plain() or not (normal := self._empties[0].of_columns(columns, label)):
+            return None
+        model = self.empty()
+        model.summary.given.summary = MultivariateCategorical.Summary({0: len(label)}, {0: {}}, len(label))
+        model.summary.cases[0] = [normal, self._empties[1].of_columns(Columns([], columns.values[:0]), label)]
+        return model
+
+    def answer_columns(self, columns: Columns) -> Any:
+        return (
+            self.summary.cases[0][0].answer_columns(columns) if self._plain() and self.summary.cases else None
+        )
 
     def _cells(self, group: Group, rows: Rows) -> Array:
         if group.fields:

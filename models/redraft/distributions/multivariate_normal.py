@@ -12,14 +12,16 @@ import msgspec
 import numpy as np
 from msgspec import Meta
 
-from redraft.algebra.batch import Batch
+from redraft.algebra.batch import Batch, Columns
 from redraft.algebra.distribution import Distribution
 from redraft.algebra.monoid import Settings, require
 from redraft.compiled import Array, kernel, leaf
-from redraft.distributions._families import LARGEST, SMALLEST_VARIANCE, least_variance
+from redraft.distributions._families import LARGEST, usable_variance
 from redraft.distributions._univariate import Fields
 from redraft.errors import RedraftError
 from redraft.features.rows import NUMBER, Rows, hash_texts
+
+_BLOCK = 2048  # records that are worked on together, to stay in the cache
 
 
 class MultivariateNormal(Distribution):
@@ -72,6 +74,43 @@ class MultivariateNormal(Distribution):
                 patterns[names] = own
             record = end
         return answers
+
+    def _chosen(self, columns: Columns) -> tuple[tuple[str, ...], Array] | None:
+        """The fields to model, sorted, and their rows of the table, if every record can use them all."""
+        wanted, values = self.options.fields, columns.values
+        names = tuple(sorted(name for name in columns.names if not wanted or name in wanted))
+        if not (
+            0 < len(names) <= self.options.max_fields and values.min() >= -LARGEST and values.max() <= LARGEST
+        ):
+            return None
+        return names, np.array([columns.names.index(name) for name in names])
+
+    def of_columns(self, columns: Columns, label: Array) -> Self | None:
+        if not (chosen := self._chosen(columns)):
+            return None
+        (names, at), model = chosen, self.empty()
+        total, moments = _nothing(len(names)), _nothing(len(names))
+        for first in range(0, len(label), _BLOCK):
+            x = columns.values[at, first : first + _BLOCK]
+            origin = x[:, :1].copy()  # so that a constant field has no spread at all
+            x -= origin
+            x -= (shift := x.mean(axis=1, keepdims=True))
+            moments[0, 0], moments[0, 1:], moments[1:, 1:] = x.shape[1], (origin + shift)[:, 0], x @ x.T
+            _combine(total, moments, total)
+        model.summary.patterns[names] = total
+        return model
+
+    def answer_columns(self, columns: Columns) -> Array | None:
+        if not (chosen := self._chosen(columns)) or not (fit := self._gathered(chosen[0]))[0, 0]:
+            return None
+        _factor(fit)
+        whitening, parts = np.linalg.inv(fit[1:, 1:]), []
+        for first in range(0, columns.values.shape[1], _BLOCK):
+            x = columns.values[chosen[1], first : first + _BLOCK]
+            x -= fit[0, 1:, None]
+            z = whitening @ x
+            parts.append(np.einsum("ij,ij->j", z, z))
+        return np.asarray(np.fmin(fit[0, 0] + 0.5 * np.concatenate(parts), 1e250))
 
     def merge(self, other: Self) -> None:
         patterns = self.summary.patterns
@@ -204,7 +243,7 @@ def _factor(fit: Array) -> None:
     scale, peak = 1 / fit[0, 0], 0.0
     for i in range(1, len(fit)):
         variance = fit[i, i] * scale
-        least = max(1e-9 * variance, SMALLEST_VARIANCE) if variance else least_variance(fit[0, i])
+        least = usable_variance(1e-9 * variance, fit[0, i])
         for j in range(1, i + 1):
             rest = fit[i, j] * scale
             for k in range(1, j):

@@ -1,0 +1,89 @@
+"""Learning and scoring a column of numbers at a time, which spares a large table from becoming rows."""
+
+from math import log
+
+import numpy as np
+
+from redraft.algebra.batch import Columns
+from redraft.compiled import Array, leaf
+from redraft.distributions._families import BINOMIAL, LARGEST, LOG_NORMAL, log_density, supports
+from redraft.distributions._plan import TRIALS, family_of, keys_of
+from redraft.distributions._table import KEY, MOMENTS, PARENT, Table, moments
+from redraft.features.rows import NUMBER, hash_texts
+
+
+def usable(plan: Array, columns: Columns) -> list[tuple[int, float, Array]] | None:
+    """The family, key and values of each column to model. None if one has bins, or a value that is unfit."""
+    keys = keys_of(hash_texts(columns.names))
+    chosen = [(family_of(plan, key, NUMBER), key, x) for key, x in zip(keys, columns.values, strict=True)]
+    chosen = [column for column in chosen if column[0]]
+    fit = all(family <= BINOMIAL and _supported(family, x, plan[TRIALS]) for family, _, x in chosen)
+    return chosen if fit else None
+
+
+def table_of(columns: list[tuple[int, float, Array]], label: Array, classes: int) -> Table:
+    rows = np.zeros((1 + len(columns), MOMENTS + 3 * classes))
+    rows[0, MOMENTS::3] = [np.count_nonzero(label == c) for c in range(classes)]
+    found, origins = np.empty((len(rows), 3 * classes)), np.empty((1, 3 * classes))
+    for row, (family, key, x) in enumerate(columns, 1):
+        values = np.log(x) if family == LOG_NORMAL else x
+        values.flags.writeable = False
+        summarise(values, label, 0, len(x), found, row, origins)
+        rows[row, PARENT], rows[row, KEY], rows[row, MOMENTS:] = -family, key, found[row]
+    seen = [0, *(1 + np.flatnonzero(rows[1:, MOMENTS::3].any(axis=1)))]
+    return Table.from_stored(rows[seen, PARENT:])
+
+
+@leaf
+def _supported(family: int, x: Array, trials: float) -> bool:
+    fit = True
+    for i in range(len(x)):
+        fit &= supports(family, x[i], trials) | (x[i] != x[i])
+    return fit
+
+
+@leaf
+def summarise(x: Array, label: Array, first: int, end: int, found: Array, row: int, origins: Array) -> None:
+    """Put each class's moments of `x[first:end]` in `found[row]`."""
+    for at in range(found.shape[1]):
+        found[row, at] = 0.0
+    for i in range(np.uint64(first), np.uint64(end)):  # unsigned numbers index without a test
+        if label[i] >= 0 and abs(x[i]) <= LARGEST:
+            count, total, squares = (
+                np.uint64(3 * label[i]),
+                np.uint64(3 * label[i] + 1),
+                np.uint64(3 * label[i] + 2),
+            )
+            if not found[row, count]:
+                origins[0, count] = x[i]  # sums are taken about a class's first value, so they stay small
+            step = x[i] - origins[0, count]
+            found[row, count] += 1
+            found[row, total] += step
+            found[row, squares] += step * step
+    for at in range(0, found.shape[1], 3):
+        n, steps, squared = moments(found, row, at)
+        if n:
+            found[row, at + 1], found[row, at + 2] = (
+                origins[0, at] + steps / n,
+                max(squared - steps * steps / n, 0.0),
+            )
+
+
+@leaf
+def add_normal(
+    x: Array, first: int, end: int, mean: float, precision: float, scores: Array, row: int
+) -> None:
+    """Add a normal log density, less its constant, to `scores[row, first:end]`."""
+    peak = 0.5 * log(precision)
+    for i in range(np.uint64(first), np.uint64(end)):
+        term = max(peak - 0.5 * (x[i] - mean) ** 2 * precision, -1e250)
+        scores[row, i] += term if abs(x[i]) <= LARGEST else 0.0
+
+
+@leaf
+def add_surprise(family: int, x: Array, fit: tuple[float, float, float], trials: float, total: Array) -> None:
+    """`fit` is a count, a mean and a variance. A total is NaN until a value adds to it."""
+    for i in range(len(x)):
+        if x[i] == x[i]:
+            term = -max(log_density(family, x[i], fit[0], fit[1], fit[2], trials), -1e250)
+            total[i] = total[i] + term if total[i] == total[i] else term
