@@ -99,7 +99,8 @@ def _record(config: Config, said: Entry, since: int | None) -> tuple[Entry | Non
 
 
 def _instances(config: Config, tenant: str, since: int | None) -> Iterator[tuple[Messages, Decoded]]:
-    decoder, registry = Decoder(config), config.input.registry and Registry(config.input.registry)
+    decoder = Decoder(config)
+    registry = Registry(config.input.registry) if config.input.registry else None
     with browse.reader(config, "instances") as reader:
         starts, ends = reader.starts(since), reader.ends()
         for at in reader.home_first(tenant.encode()):
