@@ -26,7 +26,7 @@ def models() -> Iterator[dict[str, Any]]:
     for name in kinds.names():
         if kinds.find(name).pool:
             variants = [*registry.model(name).examples, {"window": 256}] if name in registry.names() else []
-            for options in {}, *variants:
+            for options in {}, *filter(None, variants):
                 yield {"kind": name, "rule": RULES.get(name, RULE), **options}
 
 
