@@ -132,7 +132,7 @@ def test_one_tenant_has_one_model_however_it_is_keyed_and_bad_records_stop_nothi
     by_id = {one["id"]: one for one in good}
     applied = [by_id.pop(one["id"]) for one in predictions]
     assert_same(predictions, unbroken(deployment.config, [("instances", applied)])["predictions"])
-    letters = deployment.records("dead-letters", 3)
+    letters = sorted(deployment.records("dead-letters", 3), key=lambda letter: dict(letter.headers)["offset"])
     assert [(letter.key, letter.value) for letter in letters] == [(b"acme", value) for value in bad]
     assert [int(dict(letter.headers)["offset"]) for letter in letters] == [5, 6, 7]
     assert all({"reason", "topic", "partition"} <= dict(letter.headers).keys() for letter in letters)

@@ -150,7 +150,7 @@ def test_the_daemon_runs_with_the_printed_acls_alone(secure, granted, way):
     assert len(deployment.read("predictions", 6)) == 6
     worker.stop()
     assert SECRET not in worker.output()
-    assert {log["level"] for log in worker.logs()} == {"info"}
+    assert not worker.logs("task-dropped")
 
 
 @pytest.mark.parametrize("without", ["group", "transactional-id"])

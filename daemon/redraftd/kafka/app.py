@@ -201,7 +201,7 @@ class _WholeFetches(OrderedDict[TopicPartition, Any]):
 
     def __setitem__(self, partition: TopicPartition, result: Any) -> None:
         if isinstance(result, FetchResult):
-            source = weakref.proxy(result._partition_records)  # a cycle would keep the bytes alive
+            source: Any = weakref.proxy(result._partition_records)  # a cycle would keep the bytes alive
             source._records_iterator = _whole(partition, source, self._answers.pop(partition))
         super().__setitem__(partition, result)
 

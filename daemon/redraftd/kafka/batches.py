@@ -170,7 +170,7 @@ def _varint(data: Array, at: int) -> tuple[int, int]:
     """Read a zigzag varint. A broken one ends past the data."""
     number = shift = 0
     while at < len(data) and shift < 64:
-        byte = np.int64(data[at])
+        byte: Any = np.int64(data[at])
         number, at, shift = number | (byte & 0x7F) << shift, at + 1, shift + 7
         if byte < 0x80:
             return at, (number >> 1 & 0x7FFFFFFFFFFFFFFF) ^ -(number & 1)

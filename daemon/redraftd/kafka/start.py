@@ -15,10 +15,12 @@ from redraftd.kafka.status import Status
 from redraftd.kafka.topics import SOURCES, Layout, ensure_topics
 from redraftd.kafka.worker import Worker, raise_if_fatal
 
+RETRIES = 10  # before a failure to start is worth a line
+
 
 async def work(status: Status, port: int) -> None:
     """Wait for Kafka, then run until `status.stopping`. `port` is where this worker's HTTP server listens."""
-    config, said = status.config, False
+    config, failures = status.config, 0
     while not status.stopping:
         client = AIOKafkaClient(**async_connection(config.kafka), request_timeout_ms=10_000)
         try:
@@ -36,10 +38,12 @@ async def work(status: Status, port: int) -> None:
                 raise_if_fatal(error)
             if status.stopping:  # the worker had started
                 raise RedraftError(f"The Kafka consumer failed: {error.__cause__ or error!r}") from None
-            if not said:
-                logs.error("unreachable", f"{error} Waiting for it.")
-            said, status.reachable = True, False
-            await asyncio.sleep(1)
+            # A topic that was just created may need a moment to get its leaders.
+            before, failures = failures, failures + (RETRIES if isinstance(error, Unreachable) else 1)
+            if before < RETRIES <= failures:
+                logs.error("unreachable", f"{str(error).rstrip('.')}. Waiting for Kafka.")
+            status.reachable = False
+            await asyncio.sleep(0.3 if failures < RETRIES else 1)
         finally:
             await client.close()
 
