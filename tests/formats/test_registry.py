@@ -7,10 +7,11 @@ from base64 import b64encode
 import pytest
 
 from redraft.errors import RedraftError
-from redraftd.config import parse
+from redraftd.config import load, parse
 from redraftd.engine import inbox, stored
 from redraftd.engine.formats import SchemasNeeded
 from redraftd.engine.task import Task
+from redraftd.kafka.audit import audit
 from tests.formats.mock_registry import MockRegistry
 from tests.formats.producers import CARD, PAYMENT, Payment, Producer, Verdict
 from tests.formats.reading import Reader, read, refused
@@ -129,6 +130,8 @@ def test_the_daemon_waits_out_an_outage_and_loses_nothing(registry, deploy):
     said = sorted((one["tenant"], one["baseline"]) for one in run.read("predictions", 10))
     assert said == [("acme", False), ("plain", False), *((tenant, True) for tenant in tenants)]
     until(lambda: any(one["tenant"] == "acme" and one["labelled"] for one in run.read("mistakes")))
+    config = load(run.path, {"REDRAFT_INPUT__REGISTRY__PASSWORD": SECRET})
+    assert audit(config, "shop-0", "1", None)["record"]["features"]["amount"] == 900
     assert SECRET not in worker.output()
 
 
