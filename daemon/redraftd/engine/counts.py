@@ -56,7 +56,7 @@ def counts(engine: Engine, tenants: Array) -> Iterator[Columns]:
                 "recall": hits / (hits + misses),
                 "waiting": rows["queued"][:, WAITING],
             } | {name: rows[name] for name in ("seq", "revision", "frozen", *COUNTERS)}
-        if whole[:, REVISED, LABELLED].any() or group.main.kind.name == "rule":
+        if group.main.kind.name == "rule":
             numbers["revised_mistakes"] = whole[:, REVISED, MISTAKES]
         if group.setup.policy.costs.given:
             numbers |= {"cost": scores[:, DECIDED, COST], "baseline_cost": scores[:, BASELINE, COST]}

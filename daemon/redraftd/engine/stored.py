@@ -1,7 +1,7 @@
 """The one encoding of what is kept in Kafka: a version byte, a checksum, and MessagePack under LZ4.
 
-An array is stored with its type. A table's columns are matched by name when it is opened, so that a later
-version can add one.
+An array is stored with its type, and a table column by column, which compresses better. Columns are matched
+by name when it is opened, so that a later version can add one.
 """
 
 from typing import Any, TypeVar
@@ -21,14 +21,24 @@ VERSION = 1
 def _encode_array(array: Any) -> Any:
     if not isinstance(array, np.ndarray):
         raise TypeError(f"{type(array)} cannot be stored")
-    return np.lib.format.dtype_to_descr(array.dtype), np.ascontiguousarray(array).view(np.uint8).data
+    if array.dtype.names:
+        return {name: array[name] for name in array.dtype.names}
+    return array.dtype.str, array.shape, np.ascontiguousarray(array).reshape(-1).view(np.uint8).data
 
 
 def _decode_array(_: type, value: Any) -> Array:
-    description, data = value
-    if not isinstance(description, str):
-        description = [(name, kind, *map(tuple, shape)) for name, kind, *shape in description]
-    return np.frombuffer(data, np.lib.format.descr_to_dtype(description)).copy()
+    if not isinstance(value, dict):
+        return _column(*value).copy()
+    columns = {name: _column(*column) for name, column in value.items()}
+    (length,) = {len(column) for column in columns.values()}
+    table = np.empty(length, [(name, column.dtype, column.shape[1:]) for name, column in columns.items()])
+    for name, column in columns.items():
+        table[name] = column
+    return table
+
+
+def _column(kind: str, shape: list[int], data: bytes) -> Array:
+    return np.frombuffer(data, kind).reshape(shape)
 
 
 _encode = msgspec.msgpack.Encoder(enc_hook=_encode_array).encode
@@ -54,8 +64,6 @@ def load(data: bytes, shape: type[T] | Any) -> T:
 
 
 def upgraded(table: Array, columns: np.dtype[Any]) -> Array:
-    if table.dtype == columns:
-        return table.view(columns)
     current = np.zeros(len(table), columns)
     for name in set(table.dtype.names or ()) & set(columns.names or ()):
         current[name] = table[name]
