@@ -4,12 +4,10 @@ A model is a summary with an identity and an associative merge, such that learni
 merging equals learning both. A subclass gives `Summary`, `learn` and `merge`; the rest is derived.
 """
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Sequence
 from copy import deepcopy
 from itertools import chain, pairwise
-from os import PathLike
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import msgspec
@@ -41,7 +39,7 @@ class _Saved(msgspec.Struct, forbid_unknown_fields=True):
     summary: msgspec.Raw
 
 
-class Monoid(ABC):
+class Monoid(storage.Stored):
     kind: ClassVar[str]
     version: ClassVar[int] = 1  # of the stored summary
     Options: ClassVar[type[Any]] = Settings
@@ -80,14 +78,14 @@ class Monoid(ABC):
 
     # What a model may define, to be safe, comparable or quick.
 
-    def check(self) -> None:  # noqa: B027
+    def check(self) -> None:
         """Raise ValueError if a loaded summary is not one that learning could have made."""
 
     def canonical(self) -> Any:
         """What the laws compare: the summary, without what depends on the order of storage."""
         return self.summary
 
-    def admit(self, rows: Rows) -> None:  # noqa: B027
+    def admit(self, rows: Rows) -> None:
         """Refuse a value that `learn_many` should not pass over in silence. The daemon does not ask."""
 
     def describe(self) -> dict[str, Any]:
@@ -202,10 +200,6 @@ class Monoid(ABC):
     def __deepcopy__(self, memo: Any) -> Self:
         return self.copy()
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        """Other processes get the stored form, without caches."""
-        return type(self).from_bytes, (self.to_bytes(),)
-
     def __repr__(self) -> str:
         defaults = msgspec.structs.asdict(self.Options())
         given = [f"{k}={v!r}" for k, v in self.settings().items() if v != defaults[k]]
@@ -243,18 +237,6 @@ class Monoid(ABC):
         except (ValueError, IndexError) as error:
             raise storage.damaged(str(error)) from None
         return model
-
-    def save(self, path: str | PathLike[str]) -> None:
-        storage.write(Path(path), self.to_bytes())
-
-    @classmethod
-    def load(cls, path: str | PathLike[str]) -> Self:
-        try:
-            return cls.from_bytes(Path(path).read_bytes())
-        except OSError as error:
-            raise RedraftError(f"Cannot read {path}: {error.strerror}.") from None
-        except RedraftError as error:
-            raise RedraftError(f"{path}: {error}") from None
 
 
 def require(holds: Any, otherwise: str) -> None:

@@ -1,8 +1,9 @@
 """The stored form of a model: MessagePack with a version, holding only numbers, text and arrays."""
 
 import os
+from abc import ABC, abstractmethod
 from pathlib import Path
-from typing import Any, TypeVar, get_origin
+from typing import Any, Self, TypeVar, get_origin
 from uuid import uuid4
 
 import msgspec
@@ -14,6 +15,32 @@ from redraft.features.rows import CELL
 T = TypeVar("T")
 MAGIC = b"redraft model 1\n"
 _DTYPES: dict[str, np.dtype[Any]] = {dtype.str: dtype for dtype in (CELL, *map(np.dtype, "?bBhHiIlLqQfd"))}
+
+
+class Stored(ABC):
+    """A model with a stored form, which files and other processes both get."""
+
+    @abstractmethod
+    def to_bytes(self) -> bytes: ...
+
+    @classmethod
+    @abstractmethod
+    def from_bytes(cls, data: bytes) -> Self: ...
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        write(Path(path), self.to_bytes())
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Self:
+        try:
+            return cls.from_bytes(Path(path).read_bytes())
+        except OSError as error:
+            raise RedraftError(f"Cannot read {path}: {error.strerror}.") from None
+        except RedraftError as error:
+            raise RedraftError(f"{path}: {error}") from None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self).from_bytes, (self.to_bytes(),)
 
 
 def encode(value: Any) -> bytes:

@@ -2,8 +2,6 @@
 
 import sys
 from contextlib import suppress
-from os import PathLike
-from pathlib import Path
 from typing import Annotated, Any, ClassVar, Self
 
 import msgspec
@@ -34,7 +32,7 @@ class _Saved(msgspec.Struct):
     model: bytes
 
 
-class Learner:
+class Learner(storage.Stored):
     """A pool with one slot. Labels are true or false; 1 and 0 will do, and None or NaN is no label."""
 
     kind: ClassVar[str]
@@ -44,7 +42,7 @@ class Learner:
     def __init__(self, rule: Rule | str | None = None, **options: Any) -> None:
         kind = kinds.find(self.kind)
         assert kind.pool is not None
-        self.initial = parse(rule) if isinstance(rule, str) else rule
+        self.initial = rule if isinstance(rule, Rule | None) else parse(rule)
         self.options = parse_options(self.kind, kind.options, options)
         self.records = 0  # that it has learned
         self._pool = kind.pool(self.initial, self.options)
@@ -114,24 +112,11 @@ class Learner:
         learner.costs, learner.records = saved.costs, saved.records
         return learner
 
-    def save(self, path: str | PathLike[str]) -> None:
-        storage.write(Path(path), self.to_bytes())
-
-    @classmethod
-    def load(cls, path: str | PathLike[str]) -> Self:
-        try:
-            return cls.from_bytes(Path(path).read_bytes())
-        except OSError as error:
-            raise RedraftError(f"Cannot read {path}: {error.strerror}.") from None
-
     def clone(self) -> Self:
         """A model with the same rule and options that has learned nothing."""
         fresh = type(self)(self.initial, **msgspec.to_builtins(self.options))
         fresh.costs = self.costs
         return fresh
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return self.from_bytes, (self.to_bytes(),)
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({'' if self.initial is None else repr(str(self.initial))})"
