@@ -116,3 +116,9 @@ def test_truth_tables_come_in_many_types():
     for table in [], [0, 1, 1], [0, 2], ["a", "b"], None:
         with pytest.raises(RedraftError, match="2\\*\\*n values"):
             pdnf.is_projective(table, 1)
+
+
+@pytest.mark.parametrize(("table", "k"), [([[0], [1, 1]], 1), ([0, 1, 1], 1), ([0, 1], 1.5), ([0, 1], "1")])
+def test_a_bad_table_or_k_is_refused(table, k):
+    with pytest.raises(RedraftError, match=r"2\*\*n values|whole number"):
+        pdnf.is_projective(table, k)

@@ -56,6 +56,11 @@ def test_revkpdnf(n, k, seed):
     compare(rng, "rev-k-pdnf", exact.RevKPDNF(n, k, start), n, start, target, 250, k=k)
 
 
+def test_one_conjunction_under_two_projections_is_two_terms():
+    start = [[1, 2], [2, 1]]
+    compare(random.Random(0), "rev-k-pdnf", exact.RevKPDNF(4, 1, start), 4, start, [[1, 3]], 250, k=1)
+
+
 def test_sums_within_a_hair_of_one_half():
     """A run of halvings adds up to just under 1/2, and one more tiny weight may or may not tip it."""
     rng = random.Random(0)

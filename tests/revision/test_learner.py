@@ -1,6 +1,8 @@
 """The River-style classes."""
 
 import copy
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
@@ -81,6 +83,7 @@ def test_bad_input_says_what_is_wrong():
         (lambda: model.learn_one({"x1": b"bytes"}, True), "binary"),
         (lambda: model.learn_many(X, Y[1:]), "300 records but 299 labels"),
         (lambda: RevWinn(variable=["a"]), "Did you mean"),
+        (lambda: RevWinn(["a", "b"]), "A rule is text, not list"),
         (lambda: RevKPDNF(k=0), ">= 1"),
         (lambda: RevWinnC.from_bytes(before), "saved revwinn model"),
     ]:
@@ -102,3 +105,12 @@ def test_the_default_reviser_corrects_its_rule_and_keeps_its_costs():
     assert set(loaded.rule.split(" and ")) == {"x1", "x3"}
     assert loaded.costs.false_negative == 3
     assert loaded.predict_proba_one(X[0]) == whole.predict_proba_one(X[0])
+
+
+def test_the_compiled_cache_does_not_depend_on_what_else_is_imported():
+    code = "import {} redraft.revision.revkpdnf as m, redraft.compiled as c; print(c._stamp(m.__name__))"
+    plain, after = (
+        subprocess.check_output([sys.executable, "-c", code.format(first)])
+        for first in ("", "redraft.rules.diff,")
+    )
+    assert plain == after

@@ -22,6 +22,7 @@ def revwinnc_bound(n: int, additions: int, deletions: int = 0, attribute_errors:
 
 def bound_per_edit(n: int, k: int) -> int:
     """The most mistakes that one edit to a k-PDNF can cost Rev-k-PDNF."""
+    check_k(n, k)
     return 9 * _lg(2 * n) + 3 * _lg(projection_count(n, k)) + 3
 
 

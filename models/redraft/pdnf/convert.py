@@ -68,12 +68,14 @@ def pad(n: int, k: int, cubes: Mapping[Term, Term]) -> PDNF:
     )
 
 
-def to_decision_list(formula: PDNF) -> DecisionList:
+def to_decision_list(formula: PDNF, check: bool = True) -> DecisionList:
     """The same function as a list whose terms have at most k + 1 literals.
 
     Under a projection the function is its conjunction: it is false if one literal fails, and else true.
+    The check that it is a k-PDNF takes quadratic time, and one from `decide` or `smallest_k` needs none.
     """
-    formula.check()
+    if check:
+        formula.check()
     items: list[tuple[Term, bool]] = []
     for rho, conjunction in formula.terms.items():
         items += [(rho | {-literal}, False) for literal in ordered(conjunction - rho)]

@@ -5,6 +5,7 @@ A function is a truth table of 2**n values, or a formula, which goes to a SAT so
 
 from collections.abc import Callable
 from functools import partial
+from numbers import Integral
 from typing import Any, NamedTuple
 
 from redraft.errors import RedraftError
@@ -33,8 +34,8 @@ def is_projective(function: Any, k: int, seconds: float | None = None) -> bool:
     >>> is_projective(majority, 1), is_projective(majority, 2)
     (False, True)
     """
-    if k < 0:
-        raise RedraftError(f"k is {k}, but cannot be negative.")
+    if not isinstance(k, Integral) or k < 0:
+        raise RedraftError(f"k is {k!r}, but must be a whole number, 0 or more.")
     n, cover = _cover(function, Budget(seconds))
     return isinstance(cover(min(k, n)), dict)
 

@@ -33,7 +33,10 @@ class Table(NamedTuple):
             for term, answer in reversed(function.items):
                 bits = bits | cube(function.n, term) if answer else bits & ~cube(function.n, term)
             return cls(function.n, bits)
-        values = np.asarray(function).ravel()
+        try:
+            values = np.asarray(function).ravel()
+        except ValueError:  # rows of unequal length
+            values = np.empty(0)
         ones = values == 1
         if values.size.bit_count() != 1 or np.count_nonzero(ones | (values == 0)) != values.size:
             raise RedraftError("A truth table is a sequence of 2**n values, each 0, 1, False or True.")

@@ -76,7 +76,7 @@ class Variables:
             )
         parts: dict[Term, Term] = {}
         for term in sorted(terms, key=lambda term: len(term) < k):
-            if not consistent(whole := frozenset(term)) or whole in parts.values():
+            if not consistent(whole := frozenset(term)) or (len(term) < k and whole in parts.values()):
                 continue
             ways = list(islice(paddings(frozenset(term[:k]), len(self), k), _PADDINGS))
             way = next((way for way in ways if parts.keys().isdisjoint(way)), ways[0])
@@ -99,8 +99,13 @@ class Variables:
         return str(rules.from_terms(map(self.condition, term) for term in terms))
 
     def list_text(self, decisions: DecisionList) -> list[str]:
-        lines = [f"if {self._term(term)} then {str(answer).lower()}" for term, answer in decisions.items]
-        return [*lines, f"else {str(decisions.default).lower()}"]
+        """A line for each item, up to the first that always holds."""
+        lines = []
+        for term, answer in *decisions.items, (frozenset(), decisions.default):
+            lines.append((f"if {self._term(term)} then " if term else "else ") + str(answer).lower())
+            if not term:
+                break
+        return lines
 
     def point_text(self, point: Point) -> str:
         return self._term(literals(point))

@@ -11,7 +11,6 @@ from weakref import WeakValueDictionary
 import msgspec
 import numpy as np
 
-from redraft import rules
 from redraft.compiled import Array
 from redraft.errors import RedraftError
 from redraft.features.rows import Rows
@@ -20,7 +19,8 @@ from redraft.pdnf.variables import Variables
 from redraft.pool import NO_CLASS, Pool, Steps, Verdicts
 from redraft.revision import stored, winnow
 from redraft.revision.inputs import BLANK, MODEL, Kernels, Layout, Sizes, admit, bit_fields
-from redraft.rules import Rule
+from redraft.rules import Rule, negate, parse, terms
+from redraft.rules import fields as fields_of
 from redraft.rules.evaluate import Program
 from redraft.rules.tree import Field, Flag
 
@@ -68,10 +68,8 @@ class WinnowPool(Pool):
         self.begin(None if rule is None else self.variables.terms(rule))
 
         shared = self.variables.conditions
-        self._program = Program(shared if self.monotone else [*shared, *map(rules.negate, shared)])
-        self._taken = {
-            name for c in shared for name in rules.fields(c) if Flag(Field(name)) in self.variables
-        }
+        self._program = Program(shared if self.monotone else [*shared, *map(negate, shared)])
+        self._taken = {name for c in shared for name in fields_of(c) if Flag(Field(name)) in self.variables}
         self._room = bisect(range(len(shared) + 1, 1 << 20), FIELD_BYTES // 4, key=self.size)
         self._owner = zlib.crc32(msgspec.json.encode([self.identity(), self.open, list(map(str, shared))]))
         self._layouts: WeakValueDictionary[tuple[tuple[str, ...], int], Layout] = WeakValueDictionary()
@@ -241,7 +239,7 @@ class WinnowPool(Pool):
 
 def _condition(text: str) -> Rule:
     """A listed variable, spelt as it would be within a rule."""
-    match rules.terms(rule := rules.parse(text)):
+    match terms(rule := parse(text)):
         case [(condition,)]:
             return condition
     return rule
