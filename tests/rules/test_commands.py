@@ -44,6 +44,13 @@ def test_check(run):
         run("check", "a and a", "--strict")
 
 
+def test_a_conjunction_gets_a_k_that_the_reviser_takes(run):
+    report = run("check", "a and b", "--json")
+    assert (report["k"], report["bound_per_edit"]) == (0, 9 * 2 + 3 * 2 + 3)  # 4 literals, 4 projections
+    assert "with k = 1 " in run("check", "a and b")
+    assert run("convert", "a and b", "--to", "k-pdnf", "--json")["k"] == 1
+
+
 def test_check_names_its_limits(run):
     rule = " and ".join(f"(a{i} or b{i})" for i in range(20))
     report = run("check", rule, "--seconds", "1e-9", "--json")
@@ -90,6 +97,10 @@ def test_convert(run):
         assert answers == {((a or b) and c) or (not a and d)}
 
 
+def test_a_decision_list_ends_at_the_item_that_always_holds(run):
+    assert run("convert", "true", "--to", "decision-list") == "else true\n"
+
+
 def test_convert_refuses(run):
     with pytest.raises(RedraftError, match="not 1-projective"):
         run("convert", "a and b or c and d", "--to", "k-pdnf", "--k", 1)
@@ -104,3 +115,4 @@ def test_variables(run, sample):
     assert set(listed[5:]) == {'country == "DE"', 'country == "FR"', 'country == "a: b #c"', "verified"}
     report = run("variables", sample, "--exclude", "amount", "--categories", 1, "--json")
     assert (len(report["variables"]), set(report["skipped"])) == (2, {"id", "at", "zone"})
+    assert run("variables", sample, "--exclude", "amount,country", "--json")["variables"] == ["verified"]

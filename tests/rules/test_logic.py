@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from redraft.features.records import from_records
-from redraft.rules import parse
+from redraft.rules import parse, to_sql
 from redraft.rules import tree as t
 from redraft.rules.evaluate import Program
 from redraft.rules.review import review
@@ -22,8 +22,9 @@ VALUES = {
 RECORDS = [dict(zip(VALUES, row, strict=True)) for row in product(*([None, *v] for v in VALUES.values()))]
 SIMPLE = "x > 1; x >= 2; x < 3; x <= 1; x == 2; x != 3; x in [1, 3]; x not in [2, null]; x between 1 and 2; "
 SIMPLE += "x is null; s == 'a'; s not in ['a', 'b']; s < 'ab'; s starts with 'ab'; s is not null; f; true"
+SIMPLE += "; s like 'a%'"
 LOOSE = "x + 1 > 3; x / (x - 1) > 1; s contains 'b'; length(s) > x; length(s) <= x; coalesce(x, 2) == 2; "
-LOOSE += "nullif(x, 1) is null; lower(s) == 'a'"
+LOOSE += "nullif(x, 1) is null; lower(s) == 'a'; length(s) == x; x > length(s); s like '%b%'; s like 'a_%'"
 
 
 def made_of(conditions):
@@ -73,6 +74,9 @@ def test_a_witness_is_found_exactly_when_there_is_one(rule, other):
         ("x > 5 or x <= 5", [("always", "x > 5 or x <= 5")], None),
         ("x > 5 or x <= 5 or x == 'n/a'", [], None),
         ("a / b > 2 or a / b > 3", [("redundant", "a / b > 3")], "a / b > 2"),
+        ("a < b and a > b or c", [("contradictory", "a < b and a > b")], "c"),
+        ("a >= b or a > b", [("redundant", "a > b")], "a >= b"),
+        ("s like 'a%' or s like 'ab%'", [("redundant", 's like "ab%"')], "s like 'a%'"),
         ("a < b and b <= a or c", [("contradictory", "a < b and b <= a")], "c"),
     ],
 )
@@ -96,6 +100,11 @@ def test_a_witness_beyond_thresholds(rule, other):
     record = only_in(parse(rule), parse(other)).record
     assert reference.value(parse(rule), record)
     assert reference.value(parse(other), record) is False
+
+
+def test_a_rule_is_proved_equal_to_its_sql():
+    rule = parse("a starts with '5%_' and b contains 'x' or c ends with 'y'")
+    assert only_in(rule, sql := parse(to_sql(rule))) == only_in(sql, rule) == Witness()
 
 
 def test_what_is_not_proved_is_not_claimed():

@@ -40,6 +40,7 @@ def test_a_printed_rule_parses_back(rule):
         ('"DE" == country', 'country == "DE"'),
         ('"card"."the type" = \'visa\'', '`card.the type` == "visa"'),
         ('"amount" > 5 AND ship = "bill"', "amount > 5 and ship == bill"),
+        ("x > 2024 - 1 - 1 and y > 3600/60/60", "x > 2024 - 1 - 1 and y > 3600 / 60 / 60"),
         ("android or origin and notes", None),
     ],
 )
@@ -76,6 +77,15 @@ def test_spelling(text, printed):
         ('"my field" > 1 and b == "y"', "name here, but text elsewhere"),
         ('"my field" == "y"', "name here, but text elsewhere"),
         ('"country" in ["DE"]', "name here, but text elsewhere"),
+        ("day > 2024-01-31", "column 7: a date goes in quotes, as '2024-01-31'"),
+        ("day between 1/2/2024 and x", "a date goes in quotes"),
+        ("floor(x) > 1", "There are abs"),
+        ("SELECT * FROM t WHERE a", "WHERE clause alone"),
+        ("a ORDER BY b", "WHERE clause alone"),
+        ("CASE WHEN a THEN 1 END = 1", "Write CASE with"),
+        ("CAST(x AS INT) > 1", "Casts are not needed"),
+        ("at > TIMESTAMP '2024-01-01 10:00'", "Leave out TIMESTAMP"),
+        ("[unit price] > 5", "backticks"),
         ("'amount' > 5", "two constants"),
         ("not " * 5000 + "a", "nested more than"),
         ("a" + " + 1" * 5000 + " > 0", "nested more than"),
@@ -157,6 +167,11 @@ def test_fields():
     for text in "amuont > 1", "AMOUNT > 1", "orders.amount > 1":
         with pytest.raises(RedraftError, match='Did you mean "amount"'):
             check_fields(parse(text), ["country", "amount"])
+
+
+def test_a_hyphenated_name_is_not_taken_for_three_missing_fields():
+    with pytest.raises(RedraftError, match="goes in backticks: `hours-per-week`"):
+        check_fields(parse("hours-per-week > 40"), ["age", "hours-per-week"])
 
 
 def test_terms_keep_the_order_and_stop_growing():

@@ -1,11 +1,12 @@
 """What a reader must know to trust a backtest's figures."""
 
 from redraftd.backtest.late import Post, moment
-from redraftd.backtest.summary import Summary, counted
+from redraftd.backtest.summary import Summary
 from redraftd.config import Config
 from redraftd.engine.engine import Engine
 from redraftd.engine.tenants import WAITING
 from redraftd.files.records import RecordReader
+from redraftd.wording import counted
 
 
 def add(summary: Summary, engine: Engine, reader: RecordReader, post: Post | None, config: Config) -> None:

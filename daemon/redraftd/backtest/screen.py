@@ -12,7 +12,8 @@ from rich.text import Text
 from redraft.rules import FALSE, parse
 from redraft.rules.diff import TermChange, diff, spans
 from redraft.rules.spelling import visible
-from redraftd.backtest.summary import Result, Summary, counted
+from redraftd.backtest.summary import Result, Summary
+from redraftd.wording import counted
 
 TENANTS = 10
 MARKS = {"kept": " ", "added": "+", "removed": "-", "changed": "~"}

@@ -9,6 +9,7 @@ import msgspec
 
 from redraft.pool import Revision
 from redraft.rules import parse, to_sql
+from redraftd.wording import counted
 
 FROZEN, REVISED, MODEL, PUBLISHED = "frozen", "revised", "model", "published"
 _TITLES = {FROZEN: "Frozen rule", REVISED: "Revised rule", MODEL: "Model", PUBLISHED: "Published"}
@@ -136,10 +137,6 @@ class Summary:
 
 def title(name: str) -> str:
     return _TITLES.get(name) or f"Challenger {name.removeprefix(CHALLENGER)}"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def _change(new: float, old: float, less: str) -> str:

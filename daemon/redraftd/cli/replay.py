@@ -6,10 +6,11 @@ from collections import Counter
 from redraft.errors import RedraftError
 from redraftd.cli.moments import parse_moment
 from redraftd.cli.orders import Flag, Order
-from redraftd.cli.rule.shared import counted, to_json
+from redraftd.cli.rule.shared import to_json
 from redraftd.config import load
 from redraftd.engine.control.commands import Replay
 from redraftd.kafka.letters import unreplayed
+from redraftd.wording import counted
 
 
 def replay(

@@ -29,12 +29,12 @@ def send(
     exclude
         Columns not to send.
     """
-    from redraftd.backtest.summary import counted
     from redraftd.config import load
     from redraftd.engine.messages import Outgoing
     from redraftd.files.instances import check, encode, keys
     from redraftd.files.records import RecordReader
     from redraftd.kafka.publish import check_layout, publish
+    from redraftd.wording import counted
 
     settings = load(config)
     check_layout(settings)

@@ -1,10 +1,11 @@
 """Ask a SAT solver whether some record can make given rules true.
 
-Thresholds, sets, prefixes and missing values on one field are understood, on the assumption that a field
-holds the type that it is compared with. Any other condition is a free variable. So "no" is a proof, and "yes"
-may be too generous where there are such conditions.
+Thresholds, sets, prefixes and missing values on one field are understood, and so is the order of one pair of
+fields, on the assumption that a field holds the type that it is compared with. Any other condition is a free
+variable. So "no" is a proof, and "yes" may be too generous where there are such conditions.
 """
 
+import re
 import time
 from collections.abc import Iterable, Sequence
 from itertools import count
@@ -19,6 +20,7 @@ from redraft.rules.normal import negate
 from redraft.rules.scale import LAST, Scale
 
 _CONFLICTS = 2000  # between looks at the clock
+_PREFIX = re.compile(r"((?:[^\\%_]|\\.)*+)%", re.DOTALL)  # a pattern for `like` that only tests a prefix
 
 
 class OutOfTimeError(RedraftError):
@@ -48,6 +50,7 @@ class Logic:
         self._gates: dict[frozenset[int], int] = {}
         self._present: dict[t.Operand, int] = {}
         self._scales: dict[tuple[t.Operand, bool], Scale] = {}
+        self._orders: dict[tuple[t.Operand, t.Operand], tuple[int, int]] = {}
         self.opaque: list[t.Rule] = []
         for rule in rules:
             self.truth(rule)
@@ -137,13 +140,26 @@ class Logic:
                     self._compare(subject, ">", prefix + LAST),
                 )
                 return self._either(outside).negated()
+            case t.Match(subject, "like", pattern) if plain := _PREFIX.fullmatch(pattern):
+                return self.truth(t.Match(subject, "starts with", re.sub(r"(?s)\\(.)", r"\1", plain[1])))
+            case t.Match(subject, "ends with" | "contains"):
+                return self.truth(t.Match(subject, "like", rule.like()))
             case t.Compare(_, "!=" | "<=" | ">="):
                 return self.truth(negate(rule)).negated()
             case t.Compare(subject, op, other) if str(subject) > str(other):
                 return self.truth(t.Compare(other, t.MIRRORED[op], subject))
         self.opaque.append(rule)
         operands = (x for x in t.children(rule) if isinstance(x, t.Operand))
-        return self._known(self.all(map(self._there, operands)), self._variable())
+        return self._known(self.all(map(self._there, operands)), self._free(rule))
+
+    def _free(self, rule: t.Rule) -> int:
+        """A literal for an opaque condition. Of <, == and > between two operands, exactly one holds."""
+        if not isinstance(rule, t.Compare):
+            return self._variable()
+        less, equal = self._orders.setdefault(
+            (rule.subject, rule.other), (self._variable(), self._variable())
+        )
+        return less if rule.op == "<" else self.all([-less, equal if rule.op == "==" else -equal])
 
     def _either(self, truths: Sequence[Truth]) -> Truth:
         return Truth(self.any(x.true for x in truths), self.all(x.false for x in truths))

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from redraft.errors import RedraftError, suggestion
 from redraft.rules import tree as t
-from redraft.rules.spelling import visible, write_text
+from redraft.rules.spelling import visible, write_name, write_text
 
 
 def fields(rule: t.Node) -> list[str]:
@@ -25,10 +25,16 @@ def check_fields(rule: t.Rule, known: Iterable[str]) -> None:
     problems = []
     for name in [name for name in fields(rule) if name not in names][:5]:
         same = folded.get(name.casefold()) or folded.get(name.casefold().partition(".")[2])
-        hint = suggestion(same or name, names)
-        problems.append(f"The rule uses the field {write_text(name)}, which the data lacks.{hint}")
+        whole = next((other for other in names if name in other.split("-")), None)
+        if whole and not same:  # its hyphens were read as minus signs
+            raise RedraftError(f"{_lacks(name)} A name with a hyphen goes in backticks: {write_name(whole)}.")
+        problems.append(_lacks(name) + suggestion(same or name, names))
     if problems:
         raise RedraftError(visible(" ".join(problems)))
+
+
+def _lacks(name: str) -> str:
+    return f"The rule uses the field {write_text(name)}, which the data lacks."
 
 
 def _numeric_parts(node: t.Node) -> list[t.Node]:

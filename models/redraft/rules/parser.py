@@ -4,13 +4,13 @@ import math
 import operator
 import re
 from collections.abc import Callable
+from difflib import get_close_matches
 from itertools import pairwise
 from json import JSONDecodeError
 from typing import Any
 
 from lark import Token, Tree
 
-from redraft.errors import suggestion
 from redraft.rules import tree as t
 from redraft.rules.quotes import double_quotes_are_names
 from redraft.rules.spelling import RESERVED, read_name, read_text, visible
@@ -21,6 +21,7 @@ FUNCTIONS = {"abs": (1, 1), "length": (1, 1), "lower": (1, 1), "upper": (1, 1)}
 FUNCTIONS |= {"mod": (2, 2), "nullif": (2, 2), "ifnull": (2, 2), "coalesce": (2, 100)}
 MATCHES = {"startswith": "starts with", "endswith": "ends with", "contains": "contains"}
 
+_DATE = re.compile(r"(?:19|20)\d\d([-/])\d\d?\1\d\d?\b|\d\d?([-/])\d\d?\2(?:19|20)\d\d\b")
 _ORDERS: dict[str, Callable[[Any, Any], bool]] = {"==": operator.eq, "!=": operator.ne, "<": operator.lt}
 _ORDERS |= {"<=": operator.le, ">": operator.gt, ">=": operator.ge}
 
@@ -186,6 +187,8 @@ class _Builder:
         return t.Is(same, True, not negated)
 
     def _on_arithmetic(self, left: Syntax, op: str, right: Syntax) -> t.Operand:
+        if isinstance(left, Token) and (date := _DATE.match(self.text, start(left))):
+            raise self.fail(left, f"a date goes in quotes, as '{date[0]}'. For arithmetic, add spaces.")
         return t.Arithmetic(self.numeric(left), str(op), self.numeric(right))
 
     def _on_signed(self, sign: Token, node: Syntax) -> t.Operand:
@@ -203,7 +206,8 @@ class _Builder:
                 return t.Literal(text.replace(old, ""))
         test = MATCHES.get(name.replace("_", ""))
         if not test and name not in FUNCTIONS:
-            known = suggestion(name, FUNCTIONS) or f" There are {', '.join(FUNCTIONS)}."
+            close = get_close_matches(name, FUNCTIONS, 1, cutoff=0.81)  # "floor" is no slip for "lower"
+            known = f' Did you mean "{close[0]}"?' if close else f" There are {', '.join(FUNCTIONS)}."
             raise self.fail(token, f'there is no function "{visible(token[:40])}".{known}')
         least, most = FUNCTIONS.get(name, (2, 2))
         if not least <= len(arguments) <= most:

@@ -23,10 +23,25 @@ _HINTS = {
     r"[“”‘’]": "Use straight quotes.",
     r"::": "Casts are not needed: numbers and numeric text compare as numbers.",
     r"[0-9]+[^\W\d]": "A name that starts with a digit goes in `backticks`.",
+    r"[≤≥≠]": "Write <=, >= or !=.",
+    r"\[[^\W\d]": "A name with spaces goes in `backticks`.",
+    r"(?i)(is|not)null\b": 'Write "is null" or "is not null".',
+    r"(?i)none\b": 'Write "null".',
+    r"(?i)(order|group)\s+by\b|limit\s+[0-9]": "Paste the WHERE clause alone.",
+}
+# These are read as names, so the fault shows only at a later word.
+_HINTS_BEFORE = {
+    r"^\s*select\b.*": "Paste the WHERE clause alone.",
+    r"\bcase(\s+\w+)?\s+": 'Write CASE with "and" and "or".',
+    r"\bcast\s*\([^()]*": _HINTS["::"],
+    r"\btimestamp\s*": "Leave out TIMESTAMP, and write the time as the records do: it is compared as text.",
+    r"\binterval\s*": "A rule has no clock. Send an age or a duration as a field.",
 }
 
 
 def read(text: str) -> Tree[Token]:
+    if not isinstance(text, str):
+        raise RedraftError(f"A rule is text, not {type(text).__name__}.")
     if len(text) > MAX_LENGTH:
         raise RedraftError(f"The rule has {len(text):,} characters, and the limit is {MAX_LENGTH:,}.")
     if broken := re.search("[\ud800-\udfff]", text):
@@ -86,6 +101,8 @@ def _unexpected(text: str, at: int, accepted: set[str]) -> RedraftError:
             'an operator, "and", "or" or a comma' if "COMMA" in accepted else 'an operator, "and" or "or"'
         )
     found = re.match(r"\w{1,30}|\S", text[at:])
-    hint = next((f" {hint}" for pattern, hint in _HINTS.items() if re.match(pattern, text[at:])), "")
+    before = text[max(at - 200, 0) : at]
+    hints = [hint for pattern, hint in _HINTS_BEFORE.items() if re.search(f"(?is){pattern}$", before)]
+    hints += [hint for pattern, hint in _HINTS.items() if re.match(pattern, text[at:])]
     seen = f'found "{visible(found[0])}"' if found else "the rule ends"
-    return error(text, at, f"expected {wanted}, but {seen}.{hint}")
+    return error(text, at, f"expected {wanted}, but {seen}. {''.join(hints[:1])}".rstrip())

@@ -13,7 +13,8 @@ from redraft.rules.normal import MAX_TERMS
 from redraft.rules.review import review
 from redraft.rules.tree import And, Or
 from redraftd.cli.files import FileOptions
-from redraftd.cli.rule.shared import JsonFlag, RuleText, counted, to_json
+from redraftd.cli.rule.shared import JsonFlag, RuleText, to_json
+from redraftd.wording import counted
 
 if TYPE_CHECKING:
     from redraftd.files.source import Source
@@ -74,6 +75,7 @@ def _report(rule: rules.Rule, seconds: float) -> dict[str, Any]:
     smallest = pdnf.smallest_k(variables.dnf(rule), seconds=seconds / 2)
     whole = any(isinstance(condition, And | Or) for condition in variables.conditions)
     limits = {"findings": limit, "terms": _TOO_MANY_TERMS if whole else None, "k": smallest.limit}
+    k = None if smallest.k is None else max(smallest.k, 1)  # rev-k-pdnf has no k of 0
     return {
         "valid": True,
         "rule": str(rule),
@@ -84,7 +86,7 @@ def _report(rule: rules.Rule, seconds: float) -> dict[str, Any]:
         "simplified": str(simplified),
         "k": smallest.k,
         "k_at_least": smallest.at_least,
-        "bound_per_edit": None if smallest.k is None else pdnf.bound_per_edit(len(variables), smallest.k),
+        "bound_per_edit": None if k is None else pdnf.bound_per_edit(max(len(variables), k), k),
         "limits": {name: text for name, text in limits.items() if text},
     }
 
@@ -105,8 +107,9 @@ def _lines(report: dict[str, Any]) -> Iterator[str]:
     if report["k"] is None:
         yield f"Smallest k: at least {report['k_at_least']}. {report['limits']['k']}"
     else:
+        k = max(report["k"], 1)
         yield f"Smallest k: {report['k']}."
         yield (
-            f"Bound per edit: {report['bound_per_edit']:,} mistakes, for rev-k-pdnf with this k, "
-            "these conditions as its variables, and clean labels."
+            f"Bound per edit: {report['bound_per_edit']:,} mistakes, for rev-k-pdnf with k = {k} and these "
+            f"conditions as its variables, if the labels follow a {k}-PDNF."
         )

@@ -29,7 +29,7 @@ def convert(
     to
         The form to print.
     k
-        The size of the projections, for k-pdnf and decision-list. By default, the smallest that works.
+        The size of the projections, for k-pdnf and decision-list. By default, the smallest from 1 up.
     """
     parsed = rules.parse(rule)
     if to in ("k-pdnf", "decision-list"):
@@ -57,7 +57,7 @@ def _dnf(rule: rules.Rule) -> dict[str, Any]:
 def _projective(rule: rules.Rule, k: int | None, listed: bool) -> dict[str, Any]:
     variables = pdnf.Variables.of(rule)
     if k is None:
-        smallest = pdnf.smallest_k(variables.dnf(rule), seconds=SECONDS)
+        smallest = pdnf.smallest_k(variables.dnf(rule), seconds=SECONDS, least=min(len(variables), 1))
         if smallest.formula is None:
             raise RedraftError(f"The rule needs a k of at least {smallest.at_least}. {smallest.limit}")
         formula = smallest.formula
@@ -70,7 +70,7 @@ def _projective(rule: rules.Rule, k: int | None, listed: bool) -> dict[str, Any]
         )
     if formula.k == 1:
         formula = pdnf.irredundant(formula)
-    text = (
-        "\n".join(variables.list_text(pdnf.to_decision_list(formula))) if listed else variables.text(formula)
-    )
-    return {"text": text, "k": formula.k}
+    if not listed:
+        return {"text": variables.text(formula), "k": formula.k}
+    lines = variables.list_text(pdnf.to_decision_list(formula, check=False))
+    return {"text": "\n".join(lines), "k": formula.k}

@@ -1,15 +1,13 @@
 """`redraft rule diff`."""
 
 from rich.console import Console
-from rich.text import Text
 
 from redraft import pdnf, rules
 from redraft.rules import diff as structure
 from redraft.rules.witness import Witness, only_in
-from redraftd.cli.rule.shared import JsonFlag, RuleText, counted, to_json
-
-MARKS = {"kept": " ", "added": "+", "removed": "-", "changed": "~"}
-STYLES = {"added": "green", "removed": "red"}
+from redraftd.backtest.screen import coloured
+from redraftd.cli.rule.shared import JsonFlag, RuleText, to_json
+from redraftd.wording import counted
 
 
 def diff(old: RuleText, new: RuleText, *, json: JsonFlag = False) -> None:
@@ -34,10 +32,7 @@ def diff(old: RuleText, new: RuleText, *, json: JsonFlag = False) -> None:
         records = {f"only_{name}": side.record for name, side in sides.items()}
         print(to_json(report | {"distance": distance, "equivalent": equivalent, **records, "limit": limit}))
         return
-    console = Console(soft_wrap=True)
-    for term, line in zip(changes, structure.spans(changes), strict=True):
-        pieces = ((text, STYLES.get(status, "")) for text, status in line)
-        console.print(Text.assemble(MARKS[term.status], " ", *pieces))
+    Console().print(coloured(changes))
     print()
     for phrase in structure.describe(changes):
         print(f"{phrase[0].upper()}{phrase[1:]}")

@@ -15,7 +15,3 @@ JsonFlag = Annotated[bool, Parameter(negative=(), help="Print one JSON object.")
 def to_json(value: Any) -> str:
     """JSON on one line, with nothing in it that a terminal would obey."""
     return visible(msgspec.json.encode(value).decode())
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"

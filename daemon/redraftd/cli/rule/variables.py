@@ -12,10 +12,11 @@ from redraft.errors import RedraftError
 from redraft.features.rows import Value
 from redraft.rules.draft import draft
 from redraft.rules.spelling import write_name
-from redraftd.cli.files import FileOptions
-from redraftd.cli.rule.shared import JsonFlag, RuleText, counted, to_json
+from redraftd.cli.files import FileOptions, Names, split
+from redraftd.cli.rule.shared import JsonFlag, RuleText, to_json
 from redraftd.cli.terminal import compile_notice, note
 from redraftd.files.source import Source
+from redraftd.wording import counted
 
 Count = Annotated[int, Parameter(validator=validators.Number(gt=0))]
 
@@ -25,7 +26,7 @@ def variables(
     *,
     rule: RuleText | None = None,
     label: str | None = None,
-    exclude: Annotated[tuple[str, ...], Parameter(negative=())] = (),
+    exclude: Names = (),
     thresholds: Count = 4,
     categories: Count = 20,
     sample: Count = 20_000,
@@ -43,7 +44,7 @@ def variables(
     label
         The label column, which is left out. By default "label", if there is one.
     exclude
-        A field to leave out. Repeat it for several.
+        A field to leave out. Repeat it, or use commas, for several.
     thresholds
         The most conditions on a field of numbers.
     categories
@@ -53,7 +54,7 @@ def variables(
     """
     source = reading.open(file)
     labels = source.find("label") if label is None else source.require(label, "--label")
-    without = [source.require(name, "--exclude") for name in exclude] + ([labels] if labels else [])
+    without = [source.require(name, "--exclude") for name in split(exclude)] + ([labels] if labels else [])
     with compile_notice():
         columns = _columns(source, without, sample)
     conditions = []

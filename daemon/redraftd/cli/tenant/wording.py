@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from redraft.rules.spelling import visible
-from redraftd.cli.rule.shared import counted
 from redraftd.engine.control.commands import moment
+from redraftd.wording import counted
 
 Entry = dict[str, Any]
 
