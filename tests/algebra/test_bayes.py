@@ -109,7 +109,7 @@ def test_a_damaged_file_is_refused_or_usable(model):
 def test_rivers_progressive_validation():
     table, y = mixed(400)
     score = evaluate.progressive_val_score(
-        stream.iter_pandas(table, pd.Series(y)), NaiveBayes(), metrics.Accuracy()
+        stream.iter_frame(table, pd.Series(y)), NaiveBayes(), metrics.Accuracy()
     )
     assert score.get() > 0.6
 

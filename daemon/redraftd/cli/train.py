@@ -6,6 +6,7 @@ from pathlib import Path
 from threading import Event
 from typing import TYPE_CHECKING, Annotated
 
+import msgspec
 from cyclopts import Parameter, validators
 
 from redraftd.cli.files import FileOptions, written
@@ -39,6 +40,8 @@ def train(
         reader.finish(model)
         saved.write(model.to_bytes())
     note(f"Saved {model.kind}, trained on {model.records:,} records, to {out}.")
+    if model.publishes is None:  # it answers for the whole file, not for a record
+        print(msgspec.json.encode(model.describe()).decode())
 
 
 def _learn(empty: "Monoid", reader: Reader, jobs: int) -> "Monoid":

@@ -32,8 +32,8 @@ class Classifier(Monoid):
     def renumber(self, numbers: Array) -> None:
         """Call class `c` by `numbers[c]` from now on. The new numbers may have gaps."""
 
-    def held_out(self, table: Any, label: Array, edges: Array) -> Array | None:
-        """A quicker way to cross-validate on a pyarrow table, if there is one: each record's class."""
+    def held_out(self, X: Any, label: Array, edges: Array) -> Array | None:
+        """A quicker way to cross-validate, if there is one for `X`: each record's predicted class."""
         return None
 
     def join(self, answers: Sequence[Array]) -> Array:

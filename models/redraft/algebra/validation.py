@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from redraft.algebra.batch import as_rows, as_table, length, select
+from redraft.algebra.batch import as_rows, length, select
 from redraft.algebra.classifier import Classifier
 from redraft.algebra.distribution import Distribution
 from redraft.algebra.monoid import Monoid
@@ -40,8 +40,8 @@ def cross_validate(
         return Validation(shuffled.answers[np.argsort(order)], shuffled.records, shuffled.mistakes)
     empty = model.empty()
     if isinstance(empty, Classifier):
-        label, table = empty.labels(y), as_table(X)
-        if table is not None and (guess := empty.held_out(table, label, np.array(edges))) is not None:
+        label = empty.labels(y)
+        if (guess := empty.held_out(X, label, np.array(edges))) is not None:
             known = label != NO_CLASS
             return Validation(empty.named(guess), int(known.sum()), int((known & (guess != label)).sum()))
         y = empty.named(label)

@@ -10,25 +10,31 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from redraft.algebra.batch import as_columns, as_table
 from redraft.compiled import Array, kernel, leaf
-from redraft.distributions._columns import add_normal, summarise
-from redraft.distributions._families import SMALLEST_VARIANCE
+from redraft.distributions._columns import add_normal, normal_term, summarise
+from redraft.distributions._families import LARGEST, SMALLEST_VARIANCE
 from redraft.distributions._scores import class_fit
 from redraft.distributions._table import combine, moments
 from redraft.pool import NO_CLASS
 
 
-def held_out(table: pa.Table, label: Array, edges: Array, options: Any) -> Array | None:
+def held_out(X: Any, label: Array, edges: Array, options: Any) -> Array | None:
     """Each record's predicted class, or None if a column needs the general method."""
-    if options.numbers != "normal" or options.distributions or 2 * table.num_columns > options.max_fields:
+    columns = _columns(X)
+    if options.numbers != "normal" or options.distributions or not 0 < 2 * len(columns) <= options.max_fields:
         return None
     classes = max(1, int(label.max()) + 1)
     evidence = np.zeros((classes, len(label)))
     own, after = np.empty((2, len(edges), 3 * classes))
     before, origins = np.empty((2, 1, 3 * classes))
-    for column in table.columns:
-        if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
-            x = np.ascontiguousarray(column.to_numpy(), np.float64).view()
+    for column in columns:
+        if (
+            isinstance(column, np.ndarray)
+            or pa.types.is_integer(column.type)
+            or pa.types.is_floating(column.type)
+        ):
+            x = np.ascontiguousarray(column, np.float64).view()
             x.flags.writeable = False  # as Arrow's own buffers are, so that the kernel has one signature
             _add_numbers(x, label, edges, own, after, before, origins, evidence)
         elif column.type in (pa.string(), pa.large_string(), pa.bool_()):
@@ -42,6 +48,13 @@ def held_out(table: pa.Table, label: Array, edges: Array, options: Any) -> Array
         else:
             return None
     return _decide(label, edges, evidence)
+
+
+def _columns(X: Any) -> list[Any]:
+    if numbers := as_columns(X):
+        return list(numbers.values)
+    table = as_table(X)
+    return [] if table is None else list(table.columns)
 
 
 @leaf
@@ -60,7 +73,13 @@ def _add_numbers(
     for at in range(width):
         after[folds - 1, at] = before[0, at] = 0.0
     for fold in range(folds - 1, -1, -1):
-        summarise(x, label, edges[fold], edges[fold + 1], own, fold, origins)
+        first = edges[fold]
+        if edges[fold + 1] > first + 1:
+            summarise(x, label, first, edges[fold + 1], own, fold, origins)
+        else:  # leave-one-out, in which the call would cost more than the work
+            for at in range(0, width, 3):
+                counted = at == 3 * label[first] and abs(x[first]) <= LARGEST
+                _store(own, fold, at, (1.0 * counted, x[first], 0.0))
         for at in range(0, width, 3):
             if fold:
                 _store(after, fold - 1, at, combine(moments(own, fold, at), moments(after, fold, at)))
@@ -76,7 +95,11 @@ def _add_numbers(
             continue
         for c in range(len(evidence)):
             _, mean, precision = class_fit(moments(after, fold, 3 * c), whole, spread)
-            add_normal(x, edges[fold], edges[fold + 1], mean, precision, evidence, c)
+            first = edges[fold]
+            if edges[fold + 1] > first + 1:
+                add_normal(x, first, edges[fold + 1], mean, precision, evidence, c)
+            else:
+                evidence[c, first] += normal_term(x[first], mean, precision, 0.5 * log(precision))
 
 
 @leaf

@@ -72,10 +72,10 @@ class NaiveBayes(Tabled, Classifier):
                     add_normal(x, 0, len(x), *class_fit(own, whole, spread)[1:], scores, c)
         return posterior(scores)
 
-    def held_out(self, table: Any, label: Array, edges: Array) -> Array | None:
+    def held_out(self, X: Any, label: Array, edges: Array) -> Array | None:
         from redraft.classifiers._held_out import held_out
 
-        return held_out(table, label, edges, self.options)
+        return held_out(X, label, edges, self.options)
 
     def learn_one(self, x: Any, y: Any = None) -> None:
         if y in self.classes and self._step_one(x, self.classes.index(y), NO_ANSWERS):

@@ -76,8 +76,13 @@ def add_normal(
     """Add a normal log density, less its constant, to `scores[row, first:end]`."""
     peak = 0.5 * log(precision)
     for i in range(np.uint64(first), np.uint64(end)):
-        term = max(peak - 0.5 * (x[i] - mean) ** 2 * precision, -1e250)
-        scores[row, i] += term if abs(x[i]) <= LARGEST else 0.0
+        scores[row, i] += normal_term(x[i], mean, precision, peak)
+
+
+@leaf
+def normal_term(x: float, mean: float, precision: float, peak: float) -> float:
+    term = max(peak - 0.5 * (x - mean) ** 2 * precision, -1e250)
+    return term if abs(x) <= LARGEST else 0.0
 
 
 @leaf
