@@ -114,3 +114,10 @@ def test_the_compiled_cache_does_not_depend_on_what_else_is_imported():
         for first in ("", "redraft.rules.diff,")
     )
     assert plain == after
+
+
+def test_a_rule_too_large_to_multiply_out_needs_only_its_plain_conditions_listed():
+    names = [f"{letter}{i}" for letter in "ab" for i in range(7)]
+    model = RevKPDNF(" and ".join(f"(a{i} or b{i})" for i in range(7)), variables=names)
+    assert model.predict_one(dict.fromkeys(names, 1))
+    assert not model.predict_one(dict.fromkeys(names, 1) | {"a6": 0, "b6": 0})

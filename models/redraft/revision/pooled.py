@@ -22,7 +22,7 @@ from redraft.revision.inputs import BLANK, MODEL, Kernels, Layout, Sizes, admit,
 from redraft.rules import Rule, negate, parse, terms
 from redraft.rules import fields as fields_of
 from redraft.rules.evaluate import Program
-from redraft.rules.tree import Field, Flag
+from redraft.rules.tree import And, Field, Flag, Or
 
 MAX_BYTES = 256 << 20  # of one model
 FIELD_BYTES = 64 << 20  # up to which a tenant's first record may grow its model
@@ -62,7 +62,8 @@ class WinnowPool(Pool):
         listed = own if options.variables is None else list(map(_condition, options.variables))
         known = Variables(listed, self.monotone)
         for condition in own:
-            known.literal(condition)
+            if not isinstance(condition, And | Or):  # a bracket kept whole, which no author could foresee
+                known.literal(condition)
         # The rule's conditions come first, with the rule's signs. That changes no complete record's verdict.
         self.variables = Variables([*own, *listed], self.monotone)
         self.begin(None if rule is None else self.variables.terms(rule))
