@@ -60,7 +60,7 @@ class Free:
 
     def predict_many(self, X: Any) -> Array:
         if self.classifies:
-            return self.classes.take(self.predict_proba_many(X).argmax(axis=1))
+            return np.asarray(self.classes[self.predict_proba_many(X).argmax(axis=1)])
         members, sizes = zip(*self._fitted(), strict=True)
         return np.asarray(np.average([member.predict(X) for member in members], axis=0, weights=sizes))
 

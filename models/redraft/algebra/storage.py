@@ -1,7 +1,6 @@
 """The stored form of a model: MessagePack with a version, holding only numbers, text and arrays."""
 
 import os
-from collections.abc import Callable
 from abc import ABC, abstractmethod
 from pathlib import Path
 from typing import Any, Self, TypeVar, get_origin
@@ -67,15 +66,6 @@ def unpack(data: Any, shape: type[T]) -> T:
 
 def damaged(cause: str) -> RedraftError:
     return RedraftError(f"The saved model is damaged: {cause.rstrip('.')}.")
-
-
-def read(path: Path, parse: Callable[[bytes], T]) -> T:
-    try:
-        return parse(path.read_bytes())
-    except OSError as error:
-        raise RedraftError(f"Cannot read {path}: {error.strerror}.") from None
-    except RedraftError as error:
-        raise RedraftError(f"{path}: {error}") from None
 
 
 def write(path: Path, data: bytes) -> None:
