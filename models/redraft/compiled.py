@@ -10,6 +10,8 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
@@ -31,11 +33,23 @@ def leaf(function: Function) -> Function:
 
 
 def _compile(function: Function, **options: bool) -> Function:
-    dispatcher = numba.njit(cache=True, nogil=True, error_model="numpy", **options)(function)
-    if hasattr(dispatcher, "_cache"):  # absent under NUMBA_DISABLE_JIT
-        # Numba looks only at a kernel's own file, and would run stale copies of the kernels that it calls.
-        dispatcher._cache._cache_file._source_stamp = _stamp(function.__module__)
+    dispatcher = numba.njit(nogil=True, error_model="numpy", **options)(function)
+    if dispatcher is not function:  # as it is under NUMBA_DISABLE_JIT
+        dispatcher._cache = _Cache(function)
     return cast(Function, dispatcher)
+
+
+class _Cache(FunctionCache):  # type: ignore[misc]
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        # Numba looks only at a kernel's own file, and would run stale copies of the kernels that it calls.
+        self._cache_file._source_stamp = _stamp(function.__module__)
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        """Stored code needs only the runtime. Numba would import its whole compiler, and SciPy, first."""
+        rtsys.initialize(context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
 
 
 @cache

@@ -1,10 +1,13 @@
 """The `redraft` command. Each command has a file, which is imported only when that command runs."""
 
+import atexit
+import gc
 import sys
 
 from cyclopts import App
 
 from redraft.errors import RedraftError
+from redraftd.cli.terminal import printable
 
 COMMANDS = {
     "backtest": "Replay a file through the engine, with no broker.",
@@ -33,8 +36,21 @@ def application() -> App:
     return app
 
 
+class _NoPandas:
+    """Arrow imports pandas wherever it is installed, which takes longer than a small backtest."""
+
+    @staticmethod
+    def find_spec(name: str, path: object, target: object = None) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError("No command uses pandas.", name=name)
+
+
 def main() -> None:
+    atexit.register(gc.freeze)  # or Python searches all of Numba for garbage on its way out
+    sys.meta_path.insert(0, _NoPandas)
     try:
         application()()
     except RedraftError as error:
-        sys.exit(f"redraft: {error}")
+        sys.exit(printable(f"redraft: {error}"))
+    finally:
+        sys.meta_path.remove(_NoPandas)
