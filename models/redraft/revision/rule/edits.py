@@ -6,7 +6,7 @@ from redraft.revision.rule.growing import NUMBER_BINS, complete, grow, tally
 from redraft.revision.rule.identifiers import categories_recur
 from redraft.revision.rule.linear import forget_term
 from redraft.revision.rule.native import inner
-from redraft.revision.rule.pricing import consider, could_pay, set_prices
+from redraft.revision.rule.pricing import consider, could_pay, departure, set_prices
 from redraft.revision.rule.state import (
     IS,
     IS_NOT,
@@ -135,9 +135,9 @@ def _edit_term(tenant: Record, search: Record) -> None:
         start = end
     copy_term(trial, edited)
     grow(tenant, search, edited.size)
-    if search.original.size == 0:
-        trial.size = 0
-        grow(tenant, search, 0)
+    if departure(edited, search.original)[0] > 0:
+        copy_term(trial, search.original)
+        grow(tenant, search, trial.size)
 
 
 @inner
@@ -216,14 +216,15 @@ def _best_edit(tenant: Record, search: Record, expert: Array) -> bool:
 def revise(tenant: Record, search: Record, expert: Array) -> bool:
     """Make the edits that pay, and return whether there were any."""
     search.effort, edits = 0, 0
-    while edits < MAX_EDITS:
+    while tenant.unsearched and edits < MAX_EDITS and tenant.credit >= 0:
         _link(tenant, draft_of(tenant))
-        if not _best_edit(tenant, search, expert):
-            break
-        _apply(tenant, search, search.best)
-        edits += 1
+        tenant.unsearched = _best_edit(tenant, search, expert)
+        if tenant.unsearched:
+            _apply(tenant, search, search.best)
+            edits += 1
     tenant.credit -= search.effort
     if edits:
+        tenant.drafted += 1
         _weigh_revision(tenant, search)
     return edits > 0
 

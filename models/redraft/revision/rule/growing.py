@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from redraft.revision.rule.conditions import is_threshold
+from redraft.revision.rule.conditions import clause_end, is_threshold
 from redraft.revision.rule.identifiers import categories_recur, numbers_recur
 from redraft.revision.rule.native import inner
 from redraft.revision.rule.pricing import consider, could_pay, size_of_edit
@@ -22,7 +22,7 @@ from redraft.revision.rule.state import (
     levels_of,
     values_of,
 )
-from redraft.revision.rule.terms import copy_term, insert
+from redraft.revision.rule.terms import conditions_of, copy_term, insert
 from redraft.revision.rule.thresholds import place_threshold, select
 from redraft.rules.text import number_in
 
@@ -69,7 +69,7 @@ def _offer(search: Record, field: int, op: int, code: int, positive: float, nega
 
 
 @inner
-def _offer_numbers(search: Record, number: int, binary: bool) -> None:
+def _offer_numbers(search: Record, number: int) -> None:
     histogram = search.histogram
     positive = negative = low_positive = low_negative = 0.0
     for band in range(1, NUMBER_BINS):
@@ -110,7 +110,7 @@ def _survey(tenant: Record, search: Record) -> None:
             continue
         tally(tenant, search, number)
         if numeric:
-            _offer_numbers(search, number, field.binary)
+            _offer_numbers(search, number)
         if categorical:
             _offer_categories(search, number, field.levels)
         if histogram[0] + histogram[1] > 0:
@@ -151,16 +151,12 @@ def complete(tenant: Record, search: Record, condition: Record) -> bool:
 @inner
 def _add(term: Record, at: int, condition: Record) -> int:
     """Add a clause at `at`, or tighten the one that tests the same thing. Return where the next one goes."""
-    for place in range(term.size):
+    for place in range(term.size * is_threshold(condition)):
         other = term.conditions[place]
-        alone = not other.alternative and (
-            place + 1 == term.size or not term.conditions[place + 1].alternative
-        )
-        same_way = is_threshold(other) and (other.op < BELOW) == (condition.op < BELOW)
-        if alone and is_threshold(condition) and other.field == condition.field and same_way:
-            if other.op == condition.op:
-                other.value, other.intact, other.fresh = condition.value, False, True
-                return at
+        alone = not other.alternative and clause_end(conditions_of(term), place) == place + 1
+        if alone and other.field == condition.field and other.op == condition.op:
+            other.value, other.intact, other.fresh = condition.value, False, True
+            return at
     insert(term, at, condition)
     return at + 1
 
@@ -188,12 +184,12 @@ def grow(tenant: Record, search: Record, at: int) -> None:
             return
         _survey(tenant, search)
         more = search.surest_score > 0 and complete(tenant, search, search.surest)
-        if search.richest_gain > 0 and could_pay(search, search.richest_gain - search.current, size):
-            if complete(tenant, search, search.richest):
-                copy_term(polished, trial)
-                _add(polished, at, search.richest)
-                _polish(tenant, search, polished)
-                consider(tenant, search, polished)
+        promising = search.richest_gain > 0 and could_pay(search, search.richest_gain - search.current, size)
+        if promising and complete(tenant, search, search.richest):
+            copy_term(polished, trial)
+            _add(polished, at, search.richest)
+            _polish(tenant, search, polished)
+            consider(tenant, search, polished)
         if not more:
             return
         at = _add(trial, at, search.surest)

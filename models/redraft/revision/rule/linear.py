@@ -12,6 +12,7 @@ from redraft.revision.rule.state import (
     LOWEST,
     MISSING,
     RULE_WEIGHTS,
+    WEIGHT_SIZE,
     WEIGHTS_OF_FIELDS,
     WEIGHTS_OF_LEVELS,
     WEIGHTS_OF_RULE,
@@ -26,9 +27,9 @@ ABSENT, UNKNOWN, SLOPE, RANK, CURVE = range(5)
 SEGMENTS = FIELD_WEIGHTS - CURVE - 1
 
 # Every weight starts with a variance of 1, so the size of a feature is the prior deviation of its effect.
-BIAS_SIZE = 1.5
+BIAS_SIZE = 1.0
 VERDICT_SIZE = 0.7
-FACT_SIZE = 0.5
+FACT_SIZE = 0.9
 TERM_SIZE = 0.7
 LEVEL_SIZE = 0.7
 ABSENT_SIZE = 0.4
@@ -42,7 +43,7 @@ SWAY_SPAN = 200.0
 
 @inner
 def _first(tenant: Record, part: int) -> int:
-    return int(tenant.parts[part].at - tenant.parts[WEIGHTS_OF_RULE].at) >> 3
+    return int(tenant.parts[part].at - tenant.parts[WEIGHTS_OF_RULE].at) // WEIGHT_SIZE
 
 
 @inner
@@ -127,10 +128,10 @@ def learn_linear(tenant: Record, reading: Record, label: bool) -> None:
 
 
 @inner
-def track_sway(tenant: Record, reading: Record, scored_fields: int) -> None:
+def track_sway(tenant: Record, reading: Record) -> None:
     """Keep the mean and variance of each field's share of the score."""
     fields, levels, rate = fields_of(tenant), levels_of(tenant), 1 / min(tenant.learned + 1, SWAY_SPAN)
-    for number in range(scored_fields):
+    for number in range(len(fields)):
         field = fields[number]
         surprise = reading.share[number] - field.usual
         field.usual += rate * surprise

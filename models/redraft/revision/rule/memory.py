@@ -22,6 +22,7 @@ from redraft.revision.rule.state import (
 
 CANDIDATES = 32  # the records among which two are merged; more than the four kinds, so two are alike
 DULLEST = 0.03  # the interest of a record that every member gets right
+NOISE_INTEREST = 3.0  # times the rate of mistakes: where they are common, one says little
 ERRED = 0.3
 HORIZON = 4096.0  # records, over which a weight fades by a factor of e,
 RARE_HORIZON = 200.0  # or records of the rarer class, if that is longer
@@ -40,10 +41,10 @@ def _dullest(tenant: Record, first: int, like: int) -> int:
     """The candidate that is least worth keeping; if `like` is a record, among the others of its kind."""
     cases, pulls = cases_of(tenant), pulls_of(tenant)
     negative = np.sqrt((tenant.seen[1] + 1) / (tenant.seen[0] + 1))
-    least, found = np.inf, -1
+    least, found, dullest = np.inf, -1, DULLEST + NOISE_INTEREST * tenant.error_rate
     for case in range(first, first + CANDIDATES):
         entry = cases[case]
-        interest = DULLEST + max(abs(pulls[case]) * (1 / (UNIT * STRENGTH)), ERRED * entry.erred)
+        interest = dullest + max(abs(pulls[case]) * (1 / (UNIT * STRENGTH)), ERRED * entry.erred)
         worth = entry.weight * interest * (1 / tenant.cost[1] if entry.label else negative / tenant.cost[0])
         alike = like < 0 or (
             case != like and entry.label == cases[like].label and entry.baseline == cases[like].baseline

@@ -30,8 +30,7 @@ STRENGTH = 8.0  # the largest pull: the inverse of the regularisation
 REACH = 4.0  # the average distance between two records
 EVEN_SHARE = 0.3  # of relevance, which a field has whatever the linear model makes of it
 RULE_SHARE = 0.5  # and which it gains by being in the rule
-SWAY_POWER = 0.0
-OFFSET = 1.0
+OFFSET = 0.7  # the share of its linear score that a record starts from
 
 
 @inner
@@ -98,7 +97,7 @@ def weigh_fields(tenant: Record, reading: Record) -> None:
     fields, rule, worth = fields_of(tenant), draft_of(tenant), reading.share
     average = 1e-9
     for number in range(len(fields)):
-        worth[number] = np.sqrt(fields[number].sway) * (1 - SWAY_POWER) + SWAY_POWER * fields[number].sway
+        worth[number] = np.sqrt(fields[number].sway)
         average += worth[number] / len(fields)
     reach = total = 1e-9
     for number in range(len(fields)):

@@ -36,8 +36,7 @@ class RulePool(Pool):
         self._writer = Writer(expert)
         # Tenants share this buffer until their first label, for which it has no room.
         self._blank = storage.blank(expert.conditions, expert.room, len(expert.facts))
-        # Zeroed, since conditions are copied from it, padding and all, into models that get saved.
-        self._work = np.zeros(step.WORK.itemsize, np.uint8)
+
         self._buffers: list[storage.Buffer] = []
         self._wordings: list[Wording | None] = []  # of the rules in force, once they are needed
         self._free: list[int] = []
@@ -78,7 +77,7 @@ class RulePool(Pool):
             fired=np.zeros((size, (self._expert.room + 7) // 8), np.uint8),
             reasons=np.full((size, step.EXPLAINED * self._options.explain), -1, np.int16),
         )
-        facts, work = self._program.holds(rows), self._work
+        facts, work = self._program.holds(rows), np.empty(step.WORK.itemsize, np.uint8)
         turns, following = np.empty(size, step.TURN), np.empty(size, np.int64)
         turns = turns[: step.line_up(steps.slot, self._turn_of, turns, following)]
         revisions, replaced = [], {}

@@ -13,44 +13,48 @@ MOVED = 0.6  # one of the expert's thresholds
 OMITTED = 1.0  # one of the expert's conditions
 ABANDONED = 2.0  # one of the expert's terms
 BORROWED = 0.5  # one of the expert's conditions, in a learned term
-NEW_TERM = 0.2
-REFUND = 0.5  # undoing a change earns only this share of its price, so the rule does not flap
+NEW_TERM = 0.3
+CHURN = 0.5  # a condition that takes the place of another
+REFUND = 0.85  # undoing a change earns only this share of its price, so the rule does not flap
 
-NOISE_PRICE = 0.35  # times the deviation of the mistakes: the best of many useless edits saves about that
-CLEAN_PRICE = 2.5  # in mistakes; it falls with their rate, since a mistake among few says more
+NOISE_PRICE = 0.22  # times the deviation of the mistakes: the best of many useless edits saves about that
+CLEAN_PRICE = 1.3  # in mistakes; it falls with their rate, since a mistake among few says more
+NOVICE = 20.0  # records, at which that price is doubled: among so few, anything fits
 DOUBT = 0.7  # deviations of an edit's own gain
-HEDGE = 0.3  # records that the edit would get wrong, and that the sample may lack
+HEDGE = 0.6  # records that the edit would get wrong, and that the sample may lack
+TINY = 1e-30
 
 
 @inner
-def set_prices(tenant: Record, search: Record) -> float:
-    """Weigh the remembered records, price a condition, and return what the draft's mistakes cost."""
+def set_prices(tenant: Record, search: Record) -> None:
+    """Set the stake of each remembered record, and the price of a condition."""
     cases = cases_of(tenant)
     find, keep = miss_factor(tenant, False), miss_factor(tenant, True)
     alarms = misses = alarm_squares = miss_squares = negative = positive = 0.0
-    positives = 0
+    negative_squares = positive_squares = 0.0
     for case in range(len(cases)):
         entry, fired = cases[case], search.cover[case] > 0
         gain = entry.weight * entry.label * (keep if entry.baseline else find)
         loss = np.float64(entry.weight) * (not entry.label)
         search.stake[case] = gain - loss
-        positives, positive, negative = positives + entry.label, positive + gain, negative + loss
+        positive, positive_squares = positive + gain, positive_squares + gain * gain
+        negative, negative_squares = negative + loss, negative_squares + loss * loss
         gain, loss = gain * (not fired), loss * fired
         misses, miss_squares = misses + gain, miss_squares + gain * gain
         alarms, alarm_squares = alarms + loss, alarm_squares + loss * loss
     alarm_cost, miss_cost = tenant.cost[0], tenant.cost[1] * find
     records = negative / alarm_cost + positive / miss_cost
     clean = CLEAN_PRICE * np.sqrt(np.sqrt((alarms / alarm_cost + misses / miss_cost + 1) / (records + 1)))
+    clean *= 1 + NOVICE / len(cases)
     search.price[0] = NOISE_PRICE * np.sqrt(alarm_squares) + clean * alarm_cost
     search.price[1] = NOISE_PRICE * np.sqrt(miss_squares) + clean * miss_cost
-    search.hedge[0] = HEDGE * max(positive / (positives + 1), tenant.cost[1] * keep)
-    search.hedge[1] = HEDGE * max(negative / (len(cases) - positives + 1), alarm_cost)
+    search.hedge[0] = HEDGE * max(positive_squares / (positive + TINY), tenant.cost[1] * keep)
+    search.hedge[1] = HEDGE * max(negative_squares / (negative + TINY), alarm_cost)
     search.effort += 50 + 2 * len(cases)
-    return alarms + misses
 
 
 @inner
-def _departure(term: Record, original: Record) -> tuple[float, float]:
+def departure(term: Record, original: Record) -> tuple[float, float]:
     """How far a term is from the expert's wording, and how much of that is new in this edit."""
     if term.size == 0:
         return (ABANDONED if original.size else 0.0), 0.0
@@ -71,9 +75,9 @@ def _departure(term: Record, original: Record) -> tuple[float, float]:
 @inner
 def size_of_edit(search: Record, term: Record) -> float:
     """In conditions. It is negative for an edit that leads back to the expert's wording."""
-    after, fresh = _departure(term, search.original)
-    growth = after - _departure(search.edited, search.original)[0]
-    return REFUND * growth + (1 - REFUND) * max(fresh, growth)
+    after, fresh = departure(term, search.original)
+    growth = after - departure(search.edited, search.original)[0]
+    return max(growth, CHURN * fresh) if growth >= 0 else REFUND * growth + CHURN * fresh / 2
 
 
 @inner
@@ -86,7 +90,7 @@ def could_pay(search: Record, gain: float, size: float) -> bool:
 def consider(tenant: Record, search: Record, term: Record) -> None:
     """Keep `term`, in place of the one being edited, if that is the most profitable edit so far."""
     mark_term(tenant, search, conditions_of(term), -1)
-    caught = cleared = harm = harm_squares = 0.0
+    caught = cleared = harm = variance = 0.0
     supported, exists = False, term.size > 0
     for case in range(tenant.records):
         holds = search.holds[case] & exists
@@ -95,7 +99,9 @@ def consider(tenant: Record, search: Record, term: Record) -> None:
             gain = search.stake[case] if holds else -search.stake[case]
             caught += max(gain, 0.0) * holds
             cleared += max(gain, 0.0) * (not holds)
-            harm, harm_squares = harm + max(-gain, 0.0), harm_squares + min(gain, 0.0) ** 2
+            harm += max(-gain, 0.0)
+            # Were the edit useless, it would fix as much as it harms. And a heavy record may be luck of the draw.
+            variance += 2 * gain * gain if gain < 0 else max(gain - tenant.cost[int(holds)], 0.0) ** 2
     search.effort += 50 + tenant.records
     fixed, size = caught + cleared, size_of_edit(search, term)
     if fixed == 0:
@@ -108,7 +114,7 @@ def consider(tenant: Record, search: Record, term: Record) -> None:
         profit = fixed - harm - size * price
         if size > 0:
             hedge = (cleared * search.hedge[0] + caught * search.hedge[1]) / fixed
-            profit -= DOUBT * np.sqrt(2 * harm_squares) + hedge
+            profit -= DOUBT * np.sqrt(variance) + hedge
         elif harm > 2 * fixed:
             return
     if profit > search.best_profit and (size != 0 or fixed > harm):

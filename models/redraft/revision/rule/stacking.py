@@ -17,13 +17,18 @@ RECENCY_WANDER = 0.000003
 QUICK, SLOW = 0.25, 0.03  # the rates at which two averages of the errors follow them
 
 
+BURSTY = 0.2  # the correlation of consecutive errors above which labels come in runs
+BURST_RATE = 0.002
+STALE = 8  # records since the last label
+
+
 def _prior(*beliefs: tuple[float, float]) -> Array:
     means, deviations = zip(*beliefs, strict=True)
     return np.array((means, np.diag(np.square(deviations))), STACK)
 
 
 # The mean and deviation of the weight of each input, in the order in which `estimate` lists them.
-BLEND_PRIOR = _prior((0, 0.3), (0.3, 0.4), (0.7, 0.5), (0.7, 0.3), (0.6, 0.3), (0, 0.2))
+BLEND_PRIOR = _prior((0, 0.3), (0.3, 0.4), (1.0, 0.7), (0.7, 0.3), (0.6, 0.3), (0, 0.2))
 RECENCY_PRIOR = _prior((1, 0.05), (0, 0.15), (0, 0.3), (0, 0.5), (0, 1.0), (0, 0.02))
 
 
@@ -71,6 +76,9 @@ def estimate(tenant: Record, reading: Record, seq: int) -> None:
         for span in range(3):
             recent[2 + span] = tenant.residuals[span]
         reading.probability = sigmoid(_moments(tenant.recency, recent, reading.gains)[0])
+    elif not 0 < seq - tenant.last_seq <= STALE and tenant.errors[1] > BURSTY * tenant.errors[0] + 0.002:
+        # Labels come in runs, so the neighbours' pull mostly repeats the last few, and those are old news.
+        reading.probability = sigmoid(reading.score)
 
 
 @inner
@@ -82,5 +90,9 @@ def learn_stacks(tenant: Record, reading: Record, label: bool, seq: int) -> None
     tenant.residuals[0] = residual
     tenant.residuals[1] += QUICK * (residual - tenant.residuals[1])
     tenant.residuals[2] += SLOW * (residual - tenant.residuals[2])
+    error = label - sigmoid(reading.score)
+    tenant.errors[0] += BURST_RATE * (error * error - tenant.errors[0])
+    tenant.errors[1] += BURST_RATE * (error * tenant.last_error - tenant.errors[1])
+    tenant.last_error = error
     tenant.streak = tenant.streak + 1 if seq == tenant.last_seq + 1 else 0
     tenant.last_seq, tenant.last_label = seq, 2 * label - 1

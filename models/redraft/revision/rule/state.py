@@ -4,7 +4,7 @@ Kernels never allocate. A tenant that needs more room pauses, and `storage` move
 How much room it has changes none of its answers.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -61,6 +61,7 @@ LEVEL = struct(
 )  # a length of -1: it cannot be printed
 
 WEIGHT = struct(mean="f4", variance="f4")
+WEIGHT_SIZE = WEIGHT.itemsize
 FIELD_WEIGHTS = 13
 RULE_WEIGHTS = 3  # before those of the expert's conditions, and then those of the terms
 
@@ -72,13 +73,29 @@ CONDITION = struct(
     value="f8",  # a threshold, or the number that also counts as this category
     term="i2",
     source="i2",  # the expert's condition that this is or was, or LEARNED
-    field="i2",  # -1 until the field has been seen
-    code="i2",
+    field="i4",  # -1 until the field has been seen
+    code="i4",  # these sizes leave no padding, which would carry garbage into saved models
     op="u1",
     intact="?",  # it is as the expert wrote it, so the rule language evaluates it
     alternative="?",  # it continues a clause
     fresh="?",  # the edit under way made or changed it
 )
+
+
+class Condition(NamedTuple):
+    """A CONDITION outside the kernels."""
+
+    key: int
+    value: float
+    term: int
+    source: int
+    field: int
+    code: int
+    op: int
+    intact: bool
+    alternative: bool
+    fresh: bool
+
 
 # A remembered record, apart from its values.
 CASE = struct(
@@ -141,6 +158,8 @@ TENANT = struct(
     streak="i8",
     last_label="f8",
     residuals=("f8", 3),
+    last_error="f8",  # of the linear model
+    errors=("f8", 2),  # the average product of that with itself, and with the one before
     blend=STACK,
     recency=STACK,
     sightings=("u2", 256),  # tags of names and categories that have been seen once
@@ -167,7 +186,7 @@ def index_of(tenant: Record) -> Array:
 def weights_of(tenant: Record) -> Array:
     """All three parts of the linear model, which lie side by side."""
     start = tenant.parts[WEIGHTS_OF_RULE].at
-    return array_at(tenant, start, (tenant.parts[RULES].at - start) // 8, WEIGHT)
+    return array_at(tenant, start, (tenant.parts[RULES].at - start) // WEIGHT_SIZE, WEIGHT)
 
 
 @view

@@ -34,11 +34,12 @@ from redraft.revision.rule.state import (
 from redraft.revision.rule.vocabulary import MAX_LEVELS, read
 
 # The search counts its work in units of about a nanosecond, and never reads a clock.
-WAGE = 1200.0  # what it earns for each record learned
+WAGE = 55.0  # what it earns for each field of each record learned
+PAID_FIELDS = 20  # at least
+VACANCY_WAGE = 1.2  # and for each empty place in the memory, which the other members spend no time on
 SAVINGS = 2e6
 TIDY_EVERY = 256  # records between searches while the draft makes no mistake
 WEIGH_EVERY = 64
-REVISITS = 1.0
 EXPLAINED = 3  # fields
 
 END = -1
@@ -58,12 +59,21 @@ class Results(NamedTuple):
 
 
 @inner
-def _predict(tenant: Record, reading: Record, seq: int, alarm_cost: float, miss_cost: float) -> None:
-    reading.drafted = fires(draft_of(tenant), reading)
+def _predict(tenant: Record, reading: Record, steps: Steps, results: Results, row: int) -> None:
+    reading.baseline = steps.baseline[row]
+    results.revised[row], results.revision[row] = fires(in_force_of(tenant), reading), tenant.revision
+    for place in range(reading.fired_count):
+        results.fired[row, reading.fired[place] >> 3] |= 1 << (reading.fired[place] & 7)
+    reading.drafted = results.revised[row]
+    if tenant.drafted != tenant.revision:
+        reading.drafted = fires(draft_of(tenant), reading)
     score_linear(tenant, reading)
     reading.pull = pull_on(tenant, reading)
-    estimate(tenant, reading, seq)
-    decide(tenant, reading, alarm_cost, miss_cost)
+    estimate(tenant, reading, steps.seq[row])
+    decide(tenant, reading, steps.costs[row, 0], steps.costs[row, 1])
+    results.prediction[row], results.probability[row] = reading.prediction, reading.probability
+    if results.reasons.shape[1] and reading.prediction != results.revised[row]:
+        _explain(tenant, reading, results.reasons[row])
 
 
 @inner
@@ -81,7 +91,9 @@ def _explain(tenant: Record, reading: Record, reasons: Array) -> None:
 
 @inner
 def _learn(tenant: Record, reading: Record, label: bool, cost: float) -> None:
-    """Remember the record in hand, and do whatever upkeep is due."""
+    """Learn the record in hand, and do whatever upkeep is due."""
+    learn_linear(tenant, reading, label)
+    track_sway(tenant, reading)
     settle(tenant, remember(tenant, reading, label, cost), reading.pull)
     watch(tenant, reading)
     fields = fields_of(tenant)
@@ -91,11 +103,11 @@ def _learn(tenant: Record, reading: Record, label: bool, cost: float) -> None:
     tenant.learned += 1
     if tenant.learned % WEIGH_EVERY == 0 or refit_due(tenant.learned):
         weigh_fields(tenant, reading)
-    for draw in range(int(REVISITS)):
-        revisit(tenant, reading, int(chance(tenant, 2 + draw) * tenant.records))
+    revisit(tenant, reading, int(chance(tenant, 2) * tenant.records))
     age(tenant)
     track_drift(tenant, reading.drafted != label)
-    tenant.credit = min(tenant.credit + WAGE, SAVINGS)
+    wage = WAGE * max(tenant.fields, PAID_FIELDS) + VACANCY_WAGE * (MAX_RECORDS - tenant.records)
+    tenant.credit = min(tenant.credit + wage, SAVINGS)
     tenant.unsearched |= reading.drafted != label or tenant.learned % TIDY_EVERY == 0
 
 
@@ -153,36 +165,15 @@ def advance(
             turn.row, turn.last_row = following[row], row
             for fact in range(tenant.room.facts):
                 reading.facts[fact] = facts[row, fact]
-            reading.baseline = steps.baseline[row]
-            results.revised[row] = fires(in_force_of(tenant), reading)
-            for at in range(reading.fired_count):
-                results.fired[row, reading.fired[at] >> 3] |= 1 << (reading.fired[at] & 7)
-            _predict(tenant, reading, steps.seq[row], steps.costs[row, 0], steps.costs[row, 1])
-            results.prediction[row], results.probability[row] = reading.prediction, reading.probability
-            results.revision[row] = tenant.revision
-            if results.reasons.shape[1] and reading.prediction != results.revised[row]:
-                _explain(tenant, reading, results.reasons[row])
+            _predict(tenant, reading, steps, results, row)
             if not steps.learn[row]:
                 continue
             label = steps.label[row] == 1
             cost = keep_score(tenant, reading, label, steps.costs[row, 0], steps.costs[row, 1])
             learn_stacks(tenant, reading, label, steps.seq[row])
-            if reading.new_fields or reading.new_levels:
-                _admit(tenant, reading, rows, row)
-            learn_linear(tenant, reading, label)
-            track_sway(tenant, reading, tenant.fields)
+            if reading.new_fields or reading.new_levels:  # keep them now, so that their first label counts
+                read(tenant, reading, rows, row, True)
+                score_linear(tenant, reading)
             _learn(tenant, reading, label, cost)
-            if tenant.unsearched and tenant.credit >= 0:
-                tenant.unsearched = False
-                if revise(tenant, scratch.search, expert):
-                    tenant.drafted += 1
-                    turn.status = REVISED
-
-
-@inner
-def _admit(tenant: Record, reading: Record, rows: Rows, row: int) -> None:
-    """Keep what is new in the record, so that its first label already counts."""
-    known = tenant.fields + tenant.levels
-    read(tenant, reading, rows, row, True)
-    if tenant.fields + tenant.levels > known:
-        score_linear(tenant, reading)
+            if revise(tenant, scratch.search, expert):
+                turn.status = REVISED

@@ -145,7 +145,37 @@ def load(saved: bytes, signature: bytes, like: Room) -> Buffer:
 
 
 def _is_sound(buffer: Buffer) -> bool:
+    tenant, room = buffer.tenant, buffer.room
+    fields, levels = buffer.part(s.FIELDS, s.FIELD, room.fields), buffer.part(s.LEVELS, s.LEVEL, room.levels)
+    sizes = int(tenant["draft_size"]), int(tenant["in_force_size"])
+    weights = buffer.part(s.CASES, s.CASE, room.records)["weight"]
+    amounts = np.concatenate((weights, tenant["seen"], tenant["cost"], [abs(tenant["owed"])]))
+    return (
+        all(0 <= size <= room.conditions for size in sizes)
+        and _is_sound_rule(buffer.draft(), room)
+        and _is_sound_rule(buffer.in_force(), room)
+        and _within(amounts, 0, 1e30)
+        and _within(fields["length"], 0, s.MAX_NAME)
+        and _within(fields["levels"], 0, s.LAST_CODE - s.OTHER)
+        and _within(levels["length"], -1, s.MAX_TEXT)
+        and _within(levels["field"], 0, room.fields - 1)
+    )
+
+
+def _is_sound_rule(rule: Array, room: Room) -> bool:
+    last = 0
+    for condition in map(s.Condition._make, rule.tolist()):
+        intact, source, field = condition.intact, condition.source, condition.field
+        if not (last <= condition.term < room.conditions and (0 if intact else -1) <= source < room.facts):
+            return False
+        if not ((-1 if intact else 0) <= field < room.fields and (intact or condition.op != s.OPAQUE)):
+            return False
+        last = condition.term
     return True
+
+
+def _within(numbers: Array, low: float, high: float) -> bool:
+    return not len(numbers) or bool(low <= numbers.min() and numbers.max() <= high)
 
 
 @leaf

@@ -63,9 +63,10 @@ def _roundest(low: float, high: float, op: int) -> float:
         middle = (low + high) / 2 * scale if exponent < 0 else (low + high) / 2 / scale
         if abs(middle) < 0.2 and (low > 0 or high < 0):
             continue
-        for halves in range(2):
-            step = 5.0 if halves == 0 else 1.0
+        for attempt in range(4):  # the nearer multiple of 5 and the further, and then of 1
+            step = 5.0 if attempt < 2 else 1.0
             digits = np.rint(middle / step) * step + 0.0
+            digits += (attempt & 1) * (step if digits < middle else -step)
             threshold = digits / scale if exponent < 0 else digits * scale
             stored = np.float64(np.float32(threshold))
             if compares(op, high, stored) == upward and compares(op, low, stored) != upward:

@@ -128,7 +128,10 @@ def rebuild_index(tenant: Record) -> None:
 def _seen_before(tenant: Record, key: np.uint64) -> bool:
     place, tag = np.int64(key & np.uint64(255)), np.uint16(key >> np.uint64(8))
     seen = tenant.sightings[place] == tag
-    tenant.sightings[place] = tag
+    if mix(key + np.uint64(tenant.learned)) & np.uint64(1) or not tenant.sightings[place]:
+        tenant.sightings[place] = (
+            tag  # only half the time, or two that share a place would take turns for ever
+        )
     return bool(seen)
 
 

@@ -3,17 +3,16 @@
 from collections.abc import Sequence
 from functools import lru_cache
 from itertools import groupby
-from operator import itemgetter
+from operator import attrgetter
 from typing import NamedTuple
-
-from msgspec.structs import replace
 
 from redraft.compiled import Array
 from redraft.revision.rule import state as s
 from redraft.revision.rule.expert import THRESHOLDS, Expert
 from redraft.revision.rule.storage import Buffer
-from redraft.rules import FALSE, Rule, all_of, any_of, compare, negate
+from redraft.rules import FALSE, Rule, any_of, compare, negate
 from redraft.rules import tree as t
+from redraft.rules.printer import to_text
 
 _SIGNS = {op: sign for sign, op in THRESHOLDS.items()}
 
@@ -21,7 +20,6 @@ _SIGNS = {op: sign for sign, op in THRESHOLDS.items()}
 class Phrase(NamedTuple):
     """One term."""
 
-    rule: Rule
     text: str
     clauses: tuple[str, ...]
     distance: int  # conditions added, changed or removed since the expert's
@@ -75,7 +73,7 @@ def _edits(before: Phrase, after: Phrase) -> list[str]:
     return []
 
 
-_show = lru_cache(4096)(Rule.__str__)
+_show = lru_cache(4096)(to_text)
 
 
 class Writer:
@@ -83,41 +81,46 @@ class Writer:
 
     def __init__(self, expert: Expert) -> None:
         self.expert = expert
-        self.sources = {
-            name: [(row[3], row[8]) for row in rows]
-            for name, rows in groupby(expert.conditions.tolist(), itemgetter(2))
-        }
+        self.sources = {name: _sources(term) for name, term in _terms(expert.conditions)}
         self.originals = {name: self._phrase(term, 0) for name, term in enumerate(expert.terms)}
         self.first = Wording(expert, self.originals)
 
-    def word(self, buffer: Buffer, conditions: Array) -> Wording:
-        phrases = {}
-        for name, group in groupby(conditions.tolist(), itemgetter(2)):
-            rows, original = list(group), self.sources.get(name, [])
-            if [(row[3], row[8]) for row in rows if row[7]] == original and len(rows) == len(original):
-                phrases[name] = self.originals[name]
-                continue
-            clauses: list[list[Rule]] = []
-            kept = intact_count = 0
-            for _, value, _, source, field, code, op, intact, alternative, _ in rows:
-                if not alternative:
-                    clauses.append([])
-                if intact:
-                    clauses[-1].append(self.expert.facts[source])
-                elif source != s.LEARNED:
-                    clauses[-1].append(replace(self.expert.facts[source], other=t.Literal(value)))
-                else:
-                    clauses[-1].append(_learned(buffer, field, op, code, value))
-                kept += source != s.LEARNED and bool(original)
-                intact_count += intact and bool(original)
-            phrases[name] = self._phrase(clauses, max(len(rows) - intact_count + len(original) - kept, 1))
-        return Wording(self.expert, phrases)
+    def word(self, buffer: Buffer, rule: Array) -> Wording:
+        return Wording(self.expert, {name: self._term(buffer, name, term) for name, term in _terms(rule)})
+
+    def _term(self, buffer: Buffer, name: int, term: list[s.Condition]) -> Phrase:
+        original = self.sources.get(name, [])
+        if _sources(term) == original:
+            return self.originals[name]
+        clauses: list[list[Rule]] = []
+        for condition in term:
+            if not (condition.alternative and clauses):
+                clauses.append([])
+            clauses[-1].append(self._condition(buffer, condition))
+        inherited = [condition for condition in term if original and condition.source != s.LEARNED]
+        changed = len(term) - sum(condition.intact for condition in inherited)
+        return self._phrase(clauses, max(changed + len(original) - len(inherited), 1))
+
+    def _condition(self, buffer: Buffer, condition: s.Condition) -> Rule:
+        if condition.intact:
+            return self.expert.facts[condition.source]
+        name = buffer.name(condition.field)
+        if condition.op in _SIGNS:
+            return compare(name, _SIGNS[condition.op], condition.value)
+        test: Rule
+        if condition.code == s.MISSING:
+            test = t.IsNull(t.Field(name))
+        elif condition.code == s.ANY_CODE:
+            test = t.Flag(t.Field(name))
+        else:
+            test = compare(name, "==", buffer.category(condition.field, condition.code))
+        return test if condition.op == s.IS else negate(test)
 
     def _phrase(self, clauses: Sequence[Sequence[Rule]], distance: int) -> Phrase:
         parts = [any_of(self._fold(clause, either=True)) for clause in clauses]
         parts = self._fold(parts, either=False)
         texts = tuple(f"({_show(p)})" if isinstance(p, t.Or) and len(parts) > 1 else _show(p) for p in parts)
-        return Phrase(all_of(parts), " and ".join(texts), texts, distance)
+        return Phrase(" and ".join(texts), texts, distance)
 
     def _fold(self, conditions: Sequence[Rule], either: bool) -> list[Rule]:
         """Join the conditions of an "or", or of an "and", that read better as one."""
@@ -164,15 +167,10 @@ def _set(earlier: Rule, later: Rule, either: bool) -> Rule | None:
     return t.In(subject, tuple(values), negated) if values else None
 
 
-def _learned(buffer: Buffer, field: int, op: int, code: int, value: float) -> Rule:
-    name = buffer.name(field)
-    if op in _SIGNS:
-        return compare(name, _SIGNS[op], value)
-    test: Rule
-    if code == s.MISSING:
-        test = t.IsNull(t.Field(name))
-    elif code == s.ANY_CODE:
-        test = t.Flag(t.Field(name))
-    else:
-        test = compare(name, "==", buffer.category(field, code))
-    return test if op == s.IS else negate(test)
+def _terms(rule: Array) -> list[tuple[int, list[s.Condition]]]:
+    conditions = map(s.Condition._make, rule.tolist())
+    return [(name, list(term)) for name, term in groupby(conditions, attrgetter("term"))]
+
+
+def _sources(term: list[s.Condition]) -> list[tuple[int, bool, bool]]:
+    return [(condition.source, condition.intact, condition.alternative) for condition in term]
