@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
-from redraftd.config.kafka import Secrets, Tls
+from redraftd.config.kafka import Login, Tls
 from redraftd.config.section import Section
 
 Path = tuple[str, ...]  # a field's name, after those of the objects around it
@@ -116,15 +116,8 @@ class InstanceLayout(Layout):
         return super()._fallbacks(role)
 
 
-class Registry(Secrets):
+class Registry(Login):
     url: Annotated[str, Meta(pattern=r"^https?://[^@?#\s/][^@?#\s]*\Z")]
-    username: str | None = None  # with token_url, the OAuth client's id
-    password: str | None = None  # with token_url, the OAuth client's secret
-    password_file: str | None = None
-    token: str | None = None
-    token_file: str | None = None
-    token_url: Annotated[str, Meta(pattern="^https?://")] | None = None
-    scope: str | None = None
     headers: dict[str, str] = {}  # noqa: RUF012 - msgspec copies it
     tls: Tls | None = None
 

@@ -47,8 +47,7 @@ class Tls(Secrets):
             raise ValueError("key_file needs cert_file")
 
 
-class Sasl(Secrets):
-    mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER"]
+class Login(Secrets, kw_only=True):
     username: str | None = None  # with token_url, the OAuth client's id
     password: str | None = None  # with token_url, the OAuth client's secret
     password_file: str | None = None
@@ -56,6 +55,10 @@ class Sasl(Secrets):
     token_file: str | None = None
     token_url: Annotated[str, Meta(pattern="^https?://")] | None = None
     scope: str | None = None
+
+
+class Sasl(Login):
+    mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER"]
     extensions: dict[str, str] = {}  # noqa: RUF012 - msgspec copies it
 
     def __post_init__(self) -> None:
