@@ -1,11 +1,12 @@
 """The counts that metrics show, and how a family of series is made."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 from prometheus_client import Metric
 from prometheus_client.samples import Sample
 
-Values = Mapping[tuple[str, ...], float]
+Values = Mapping[Any, float]  # by a tuple of the labels' values
 
 # Each count's meaning, and the label that divides it.
 COUNTS: dict[str, tuple[str, tuple[str, ...]]] = {
