@@ -149,11 +149,11 @@ def test_times_in_every_spelling():
         SENT,
         SENT,
         SENT,
-        5000,
+        5_000_000,
         NOON - 12 * 3_600_000,
         NOON + 250,
     ]
-    assert Reader(instances={"time_unit": "s"}).one(GOOD | {"time": 5000})["time"] == 5_000_000
+    assert Reader(instances={"time_unit": "ms"}).one(GOOD | {"time": 5000})["time"] == 5000
 
 
 def test_records_that_are_only_passed_on_get_no_rows():

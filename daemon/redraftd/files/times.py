@@ -1,7 +1,9 @@
 """A column of times."""
 
+import time
 from contextlib import suppress
 from datetime import UTC, datetime
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -9,24 +11,25 @@ import pyarrow.compute as pc
 
 from redraft.compiled import Array
 from redraft.errors import RedraftError
+from redraftd.engine.formats.times import LATEST, UNITS, from_numbers
 from redraftd.files import cells
 from redraftd.files.source import Batch, Source
 
 NO_TIME = -1
-_LATEST = 253_402_300_800_000  # the year 10000
-_EPOCH = r"^\d+(\.\d*)?([eE]\+?\d+)?$"
+DAY = 86_400_000
+_EPOCH = r"^\d+([.,]\d*)?([eE]\+?\d+)?$"
 _SERIAL = r"^[34]\d{4}([.,]\d*)?$"
-_UNITS = {"days": (25_569, 86_400_000), "seconds": (0, 1000)}  # the count on 1 January 1970, and its unit
+_SERIAL_1970 = 25_569  # a spreadsheet's count of days on 1 January 1970
 _COMPACT_DAY = r"^((?:19|20)\d\d)(0[1-9]|1[0-2])([0-3]\d)$"
 _YEAR_FIRST = r"^(\d{4})[/.](\d\d)[/.](\d\d)"
 _ZONED = r"[T ].*(Z|[-+]\d\d(:?\d\d)?)$"
 
 
 class TimeColumn:
-    """ISO 8601, seconds to nanoseconds since 1970, or a strptime `pattern`. The default zone is UTC."""
+    """ISO 8601 or counts since 1970, as on a topic. `pattern` is a unit, "days", or one for strptime."""
 
     def __init__(self, source: Source, column: str, option: str, pattern: str | None = None) -> None:
-        self.path, self.pattern = source.path, pattern
+        self.source, self.path, self.pattern = source, source.path, "s" if pattern == "seconds" else pattern
         self.column = source.require(column, option)
         top = cells.trimmed(source.head().texts(self.column), cells.NO_VALUE).drop_null()
         if not pattern and pc.all(pc.match_substring_regex(top, _SERIAL)).as_py():
@@ -34,6 +37,12 @@ class TimeColumn:
                 f'{self.path}: "{top[0]}" in column "{self.column}" may count days, as spreadsheets do, or '
                 "seconds. Add --time-format days or --time-format seconds."
             )
+
+    @cached_property
+    def horizon(self) -> int:
+        """Any later time is a slip or stands for "never": it is ten years past today and the file's top."""
+        usual = np.median(np.append(self.read(self.source.head()), 0))
+        return int(max(usual, time.time() * 1000)) + 3653 * DAY
 
     def read(self, batch: Batch) -> Array:
         """Milliseconds since 1970, or NO_TIME."""
@@ -53,27 +62,30 @@ class TimeColumn:
         )
 
     def _parse(self, texts: pa.Array) -> Array:
-        if self.pattern in _UNITS:
-            zero, unit = _UNITS[self.pattern]
-            times = (pc.replace_substring(texts, ",", ".").cast(pa.float64()).to_numpy(False) - zero) * unit
-        elif self.pattern:
+        if self.pattern == "days":
+            times = (_numbers(texts) - _SERIAL_1970) * DAY
+        elif self.pattern and self.pattern not in UNITS:
             coded = texts.dictionary_encode()
             moments = [datetime.strptime(text, self.pattern) for text in coded.dictionary.to_pylist()]
             seconds = [moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() for moment in moments]
             times = pa.array(seconds, pa.float64()).take(coded.indices).to_numpy(False) * 1000
         else:
-            times = _standard(texts)
-        if ((times < 0) | (times >= _LATEST)).any():
+            times = _standard(texts, self.pattern)
+        if ((times < 0) | (times >= LATEST)).any():
             raise ValueError("out of range")
         known: Array = np.nan_to_num(times.round(), nan=NO_TIME).astype(np.int64)
         return known
 
 
-def _standard(texts: pa.Array) -> Array:
-    texts = pc.replace_substring_regex(texts, _COMPACT_DAY, r"\1-\2-\3")
+def _numbers(texts: pa.Array) -> Array:
+    numbers: Array = pc.replace_substring(texts, ",", ".").cast(pa.float64()).to_numpy(False)
+    return numbers
+
+
+def _standard(texts: pa.Array, unit: str | None) -> Array:
+    texts = texts if unit else pc.replace_substring_regex(texts, _COMPACT_DAY, r"\1-\2-\3")
     epoch = pc.match_substring_regex(texts, _EPOCH)
-    numbers: Array = cells.where(epoch, texts).cast(pa.float64()).to_numpy(False)
-    times: Array = numbers * np.select([numbers < 1e11, numbers < 1e14, numbers < 1e17], [1e3, 1, 1e-3], 1e-6)
+    times = from_numbers(_numbers(cells.where(epoch, texts)), unit)
     texts = cells.where(pc.invert(epoch), texts)
     texts = pc.replace_substring(pc.replace_substring_regex(texts, _YEAR_FIRST, r"\1-\2-\3"), " UTC", "Z")
     texts = pc.replace_substring_regex(texts, r"(\.\d{3})\d+", r"\1")

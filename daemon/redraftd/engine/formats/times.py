@@ -10,11 +10,11 @@ import numpy as np
 from redraft.compiled import Array
 from redraftd.engine.formats.faults import Faults
 
-_LATEST = 253_402_300_800_000  # the year 10000
-_UNITS = {"s": 1e3, "ms": 1.0, "us": 1e-3, "ns": 1e-6}
+LATEST = 253_402_300_800_000  # the year 10000
+UNITS = {"s": 1e3, "ms": 1.0, "us": 1e-3, "ns": 1e-6}
 # In any one unit, the years 1973 to 5138 lie between two of these powers of ten.
-_MAGNITUDES = np.array([1e8, 1e11, 1e14, 1e17])
-_SCALES = np.array([_UNITS[unit] for unit in ("ms", "s", "ms", "us", "ns")])
+_MAGNITUDES = np.array([1e11, 1e14, 1e17])
+_SCALES = np.array(list(UNITS.values()))
 
 
 def times_of(stated: list[Any], sent: list[int], unit: str | None, faults: Faults) -> Array:
@@ -23,21 +23,22 @@ def times_of(stated: list[Any], sent: list[int], unit: str | None, faults: Fault
     if not any(stated):
         return times
     if str not in set(map(type, stated)):
-        found = _from_numbers(np.array(stated, np.float64), unit)
+        found = from_numbers(np.array(stated, np.float64), unit)
     elif (zoned := _from_zoned(stated)) is not None:
         found = zoned
     else:
         numbers, moments = np.array(list(map(_read, stated)), np.float64).T
-        found = np.where(np.isnan(moments), _from_numbers(numbers, unit), moments)
-    for place in np.flatnonzero((found < 0) | (found >= _LATEST)).tolist():
+        found = np.where(np.isnan(moments), from_numbers(numbers, unit), moments)
+    for place in np.flatnonzero((found < 0) | (found >= LATEST)).tolist():
         reason = "is neither ISO 8601 nor a number, from 1970 to 9999"
         faults.refuse(place, "time", f"the time {str(stated[place])[:80]!r} {reason}")
-    return np.where((found > 0) & (found < _LATEST), found.round(), times).astype(np.int64)
+    return np.where((found > 0) & (found < LATEST), found.round(), times).astype(np.int64)
 
 
-def _from_numbers(numbers: Array, unit: str | None) -> Array:
+def from_numbers(numbers: Array, unit: str | None) -> Array:
+    """Counts since 1970 in one of UNITS, or else in the unit that their size suggests."""
     numbers = numbers.clip(-1, 1e30)
-    scaled: Array = numbers * (_UNITS[unit] if unit else _SCALES[_MAGNITUDES.searchsorted(numbers, "right")])
+    scaled: Array = numbers * (UNITS[unit] if unit else _SCALES[_MAGNITUDES.searchsorted(numbers, "right")])
     return scaled
 
 
