@@ -3,6 +3,8 @@ import random
 import pytest
 
 from redraft.errors import RedraftError
+from redraftd.engine.formats.faults import Faults
+from redraftd.engine.formats.times import times_of
 from redraftd.files import open_file, text
 from redraftd.files.times import NO_TIME, TimeColumn
 
@@ -104,3 +106,50 @@ def test_times_in_every_spelling(table):
     assert TimeColumn(source, "at", "", "days").read(source.head()).tolist() == [midnight]
     with pytest.raises(RedraftError, match="--time-format days"):
         TimeColumn(source, "at", "")
+
+
+@pytest.mark.parametrize("never", [0, "9999-12-31"])
+def test_a_label_time_that_stands_for_never(backtest, table, never):
+    late = "--rule", "a", "--time", "time", "--label-time", "reported", "--wait", "5d"
+    blank, marked = (
+        backtest(
+            table([row | {"reported": row["time"] if row["label"] else mark} for row in stream()]), *late
+        )
+        for mark in ("", never)
+    )
+    assert marked == blank
+
+
+@pytest.mark.parametrize("row", [0, 100, 299])
+def test_one_time_in_2099_matures_nothing(backtest, table, row):
+    rows = stream(300)
+    rows[row]["time"] = "2099-01-01"
+    result = backtest(table(rows), "--rule", "a", "--time", "time", "--assume", "false", "--wait", "5d")
+    assert result["late_labels"]["immature"] in (120, 121)
+    assert [text[:40] for text in result["warnings"]] == [
+        f"Line {row + 2} has a time far in the future. Such"[:40]
+    ]
+
+
+def test_a_label_time_that_is_really_a_delay_is_pointed_out(backtest, table):
+    rows = [row | {"days": 3} for row in stream(50)]
+    assert (
+        "Line 2 has a label time"
+        in backtest(table(rows), "--time", "time", "--label-time", "days")["warnings"][0]
+    )
+
+
+def test_without_times_a_blank_label_is_assumed_at_once(backtest, table):
+    rows = stream(300)
+    expected = backtest(table(rows), "--rule", "a")
+    blanks = [row | {"label": "fraud" if row["label"] else ""} for row in rows]
+    assert backtest(table(blanks), "--rule", "a", "--positive", "fraud", "--assume", "false") == expected
+
+
+@pytest.mark.parametrize("unit", [None, "s", "ms", "us"])
+def test_a_number_is_the_same_time_in_a_file_and_on_a_topic(backtest, table, tmp_path, unit):
+    stated = [5000, 10**8, START, *[START * 1000] * (unit != "s")]
+    (config := tmp_path / "redraft.yaml").write_text(f"input: {{instances: {{time_unit: {unit or 'null'}}}}}")
+    result = backtest(table([{"x": 1, "at": at} for at in stated]), "--time", "at", "--config", config)
+    expected = times_of(stated, [0] * len(stated), unit, Faults()).tolist()
+    assert [one["time"] for one in result["predictions"]] == expected

@@ -44,6 +44,11 @@ def test_a_fault_anywhere_stops_send_before_it_starts(deploy, send, table):
     assert deployment.read("instances") == []
 
 
+def test_send_refuses_labels_that_would_all_be_dead_letters(deploy, send, table):
+    with pytest.raises(RedraftError, match="--positive"):
+        send(table([{"x": 1, "label": "fraud"}]), "--config", deploy().path, "--tenant", "a")
+
+
 def test_the_feed_labels_every_payment_once(deploy):
     deployment = deploy()
     assert feed(deployment.config, rate=1000, late=0.5, delay=0.2, records=200, seconds=60) == 200

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from datetime import UTC, datetime
-from typing import Any
 
 import msgspec
 import numpy as np
@@ -13,7 +12,7 @@ from redraftd.config.labels import Labels as Settings
 from redraftd.config.labels import milliseconds
 from redraftd.engine.events import Instances, Labels
 from redraftd.files.records import RecordReader, Records
-from redraftd.files.times import NO_TIME
+from redraftd.files.times import DAY, NO_TIME
 
 # Stopping for every label would take a call for each record. The clock stops once the records since the last
 # stop reach this share of all so far, which makes a label a little late and never early.
@@ -27,11 +26,14 @@ class Timing:
     def __init__(self, reader: RecordReader, settings: Settings, delay: str | None, wait: str | None) -> None:
         if reader.time is None:
             raise RedraftError("Late labels need each record's time. Name its column with --time.")
-        assume = settings.assume
+        self.source, self.horizon, assume = reader.source, reader.time.horizon, settings.assume
         if assume is None and reader.label_time and reader.label:
             # As with chargebacks: only one class is ever reported, and the other is what remains.
             head = reader.source.head()
-            labels, timed = np.array(reader.label.read(head), object), reader.label_time.read(head) != NO_TIME
+            labels, timed = (
+                np.array(reader.label.read(head), object),
+                np.array(reader.label_times(head)) != NO_TIME,
+            )
             untimed = set(labels[~timed]) - {None}
             if untimed in ({False}, {True}) and not untimed & set(labels[timed]):
                 assume = bool(untimed.pop())
@@ -63,22 +65,38 @@ class Post:
         self._delay, self._wait = milliseconds(timing.delay), milliseconds(timing.settings.wait)
         self._held: list[tuple[Array, Array]] = []  # times in order; and tenants, ids and labels beside them
         self._read = self._next_stop = 0
+        self.warnings: dict[str, str] = {}
 
-    def times(self, records: Records, refuse: Any) -> Array:
-        """The records' times, with a blank one taken from the record before."""
+    def times(self, records: Records) -> Array:
+        """The records' times. One that is blank, or far in the future, is taken from the record before."""
         assert records.times is not None
-        clock = np.maximum.accumulate(np.maximum(records.times, self.now))
-        times = np.where(records.times == NO_TIME, clock, records.times)
+        refuse, far = self.timing.source.refuse, records.times > self.timing.horizon
+        self._warn(records, far, "a time far in the future. Such a record takes the time of the one before")
+        stated = np.where(far, NO_TIME, records.times)
+        if not self._read:
+            if stated.max() == NO_TIME:
+                refuse(records.batch.place(0), "the first records have no time")
+            self.now = int(stated[stated != NO_TIME][0])
+        clock = np.maximum.accumulate(np.maximum(stated, self.now))
+        times = np.where(stated == NO_TIME, clock, stated)
         horizon = self._wait if self.timing.label_time else self._delay
         if len(behind := np.flatnonzero(clock - times > max(horizon // 10, DISORDER))):
             row = int(behind[0])
             problem = f"its time, {moment(times[row])}, is before an earlier row's, {moment(clock[row])}"
             refuse(records.batch.place(row), f"{problem}. Sort the file by time to replay late labels")
-        if clock[0] == 0 and records.times[0] == NO_TIME:
-            refuse(records.batch.place(0), "the first record has no time")
         self.now = int(clock[-1])
-        self.end = max(self.end, self.now, -1 if records.label_times is None else records.label_times.max())
+        self.end = max(self.end, self.now)
+        if (reported := records.label_times) is not None:
+            self.end = max(self.end, int(reported.max()))
+            early = (reported != NO_TIME) & (reported < times - DAY)
+            self._warn(
+                records, early, "a label time over a day before the record's. Such a label comes at once"
+            )
         return times
+
+    def _warn(self, records: Records, rows: Array, problem: str) -> None:
+        if rows.any() and problem not in self.warnings:
+            self.warnings[problem] = f"{records.batch.place(int(rows.argmax())).capitalize()} has {problem}."
 
     def runs(self, size: int) -> Iterator[tuple[bool, slice]]:
         """The next `size` records in runs, each with whether the clock stops before it."""

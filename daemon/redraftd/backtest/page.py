@@ -1,11 +1,12 @@
 """A backtest's result as one HTML page, which has no scripts and loads nothing."""
 
-from html import escape
+import html
 from importlib.resources import files
 from itertools import count, cycle
 
 from redraft.rules import parse, to_sql
 from redraft.rules.diff import spans
+from redraft.rules.spelling import visible
 from redraftd.backtest.screen import MARKS, changes, rule_title
 from redraftd.backtest.summary import FROZEN, REVISED, Result, Summary, title
 
@@ -40,6 +41,10 @@ def page(summary: Summary) -> str:
 {body}
 </html>
 """
+
+
+def escape(text: str) -> str:
+    return html.escape("\n".join(map(visible, text.split("\n"))))
 
 
 def _table(rows: list[list[str]]) -> str:

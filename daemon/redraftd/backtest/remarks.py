@@ -28,14 +28,17 @@ def add(summary: Summary, engine: Engine, reader: RecordReader, post: Post | Non
             notes.append(
                 f"Not learned, as no label came in {settings.wait}: {counted(counts['expired'], 'record')}."
             )
+        warnings += post.warnings.values()
         if counts["overflowed"]:
             warnings.append(f"{counted(counts['overflowed'], 'record')} did not fit in limits.waiting_bytes.")
     elif summary.total.labelled:
         notes.append(
             "Each label is taken to arrive at once. If yours come later, see --delay and --label-time."
         )
-        if config.labels.assume is not None:
+        if config.labels.assume is not None and reader.blank is None:
             warnings.append("labels.assume was left out, as it needs --time.")
+    if not (reader.tenant or reader.tenant_column) and "tenant" in reader.source.columns:
+        warnings.append('"tenant" was read as a field. For a model for each, add --tenant-column tenant.')
     if summary.censored:
         notes.append(
             f"Acted on, with the outcome unseen: {counted(summary.censored, 'record')}. They are not scored, "
@@ -54,6 +57,6 @@ def add(summary: Summary, engine: Engine, reader: RecordReader, post: Post | Non
             f'"{name}" alone predicts the label with {accuracy:.1%} balanced accuracy. If it is filled in '
             "after the outcome is known, these figures are too good. See --exclude."
         )
-    assumes = post and post.timing.settings.assume is not None
+    assumes = (post.timing.settings.assume if post else reader.blank) is not None
     if reader.label and reader.label.binary and len(reader.label.given) == 1 and not assumes:
         warnings.append("All the labels are of one class. If a blank means the other, see --assume.")

@@ -48,7 +48,9 @@ class Replay:
     ) -> None:
         labels = timing.settings if timing else msgspec.structs.replace(config.labels, assume=None)
         self.config, self.reader, self.exclude = config, reader, exclude
-        self.engine = Engine(msgspec.structs.replace(config, labels=labels))
+        self.engine = Engine(
+            msgspec.structs.replace(config, labels=labels), publishes=predictions is not None
+        )
         self.expiry = Expiry(self.engine)
         self.post = Post(timing) if timing else None
         self.predictions = predictions
@@ -101,7 +103,7 @@ class Replay:
             now=1,
             tenants=np.array([*names, ""], object)[records.tenants.indices.fill_null(-1).to_numpy()].tolist(),
             ids=ids,
-            times=post.times(records, self.reader.source.refuse) if post else times,
+            times=post.times(records) if post else times,
             labels=records.labels,
             acted=records.acted,
             rows=records.rows,

@@ -24,7 +24,7 @@ def results(engine: Engine) -> tuple[Result, dict[str, Result]]:
     groups = [engine.roster.groups[number] for number in np.unique(table["group"])]
     costs = any(group.setup.policy.costs.given for group in groups)
     hidden = set()
-    if all(group.main.rule is None for group in groups):
+    if engine.tenants.classes or all(group.main.rule is None for group in groups):
         hidden.add(summary.FROZEN)
     if all(group.setup.policy.decide == "model" for group in groups):
         hidden.add(summary.PUBLISHED)

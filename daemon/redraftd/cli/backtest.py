@@ -54,7 +54,7 @@ class ModelOptions:
         }
 
 
-@Parameter(name="*", group=Group("Late labels (these need --time)", sort_key=3), negative=())
+@Parameter(name="*", group=Group("Late labels (with --time)", sort_key=3), negative=())
 @dataclass(frozen=True, kw_only=True)
 class LateOptions:
     delay: str | None = None
@@ -64,7 +64,7 @@ class LateOptions:
     wait: str | None = None
     """How long a record waits for its label, as labels.wait does."""
     assume: Literal["false", "true"] | None = None
-    """The label of a record that waited in vain, as labels.assume does."""
+    """The label of a record that waited in vain, as labels.assume does. Without --time, of any blank."""
 
 
 def backtest(
@@ -104,6 +104,8 @@ def backtest(
     from redraftd.config import load
     from redraftd.files.records import RecordReader
 
+    if predictions and report and predictions.resolve() == report.resolve():
+        raise RedraftError("Give --predictions and --report a file each.")
     with ExitStack() as stack:
         stack.enter_context(compile_notice())
         settings = amended(load(config), model.keys(), split(model.challenger))
@@ -118,8 +120,11 @@ def backtest(
         labels = settings.labels
         if late.assume:
             labels = msgspec.structs.replace(labels, assume=late.assume == "true")
-        is_late = late != LateOptions() or (reader.time and labels.assume is not None)
-        timing = Timing(reader, labels, late.delay, late.wait) if is_late else None
+        timing = None
+        if late.delay or late.label_time or late.wait or (reader.time and labels.assume is not None):
+            timing = Timing(reader, labels, late.delay, late.wait)
+        elif late.assume:
+            reader.blank = labels.assume
         lines, html = (
             stack.enter_context(written(path, file, config)) if path else None
             for path in (predictions, report)

@@ -39,6 +39,8 @@ class FileOptions:
         source = open_file(path, reading)
         for column in self.text:
             source.require(column, "--text")
+            if source.typed:
+                raise RedraftError(f"--text is for delimited text. {path} states its own types.")
         return source
 
 

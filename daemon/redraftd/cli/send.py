@@ -29,6 +29,7 @@ def send(
     exclude
         Columns not to send.
     """
+    from redraft import kinds
     from redraftd.config import load
     from redraftd.engine.messages import Outgoing
     from redraftd.files.instances import check, encode, keys
@@ -57,6 +58,10 @@ def send(
         )
         if not (reader.tenant or reader.tenant_column):
             raise RedraftError("Name the tenant with --tenant NAME, or its column with --tenant-column.")
+        tenants = [reader.tenant] if reader.tenant else [None, *settings.tenants]
+        models = [kinds.find(settings.setup(name).learners["model"].kind) for name in tenants]
+        if reader.label and not any(kind.many_classes or kind.answer for kind in models):
+            reader.label.check_binary()  # or every record would be a dead letter
         # A record cannot be taken back, so a fault anywhere in the file must show before the first is sent.
         with progress("Checking") as advance:
             check(reader, settings.limits.record_bytes, advance)

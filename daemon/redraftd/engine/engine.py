@@ -38,7 +38,8 @@ def settings_of(config: Config) -> Configure:
 
 
 class Engine:
-    def __init__(self, config: Config) -> None:
+    def __init__(self, config: Config, publishes: bool = True) -> None:
+        self.publishes = publishes  # if not, only a record that waits needs an id
         self.tenants = Tenants()
         self.ledger = Ledger(self.tenants)
         self.shelf = Shelf()
@@ -165,7 +166,7 @@ class Engine:
         )
 
     def _make_up_ids(self, book: Book, steps: Array, ids: list[Id]) -> None:
-        nameless = np.flatnonzero(steps["id"] == 0)
+        nameless = np.flatnonzero((steps["id"] == 0) & (self.publishes | (steps["entry"] > 0)))
         if not len(nameless):
             return
         who, seqs, entries = (steps[column][nameless] for column in ("tenant", "seq", "entry"))

@@ -16,7 +16,7 @@ from redraft.features.tables import from_table
 from redraftd.files import cells, text
 from redraftd.files.layout import Layout, find_layout, records
 from redraftd.files.reading import Reading
-from redraftd.files.source import Batch, Skip
+from redraftd.files.source import Batch, Skip, ignore
 from redraftd.files.text import Block, TextFile
 
 _TOTALS = re.compile(r"(?i)\W*(grand )?(totals?|sum):?\s*[,;|\t]")
@@ -24,6 +24,7 @@ _TOTALS = re.compile(r"(?i)\W*(grand )?(totals?|sum):?\s*[,;|\t]")
 
 class DelimitedFile(TextFile):
     layout: Layout
+    typed = False
 
     def __init__(self, path: Path, reading: Reading) -> None:
         super().__init__(path, reading)
@@ -34,12 +35,12 @@ class DelimitedFile(TextFile):
             raise RedraftError(f"Cannot read {path}: {error}") from None
         self.columns = [name for name in self.layout.names if name]
         block = next(self.blocks(text.HEAD, self.layout.preamble), Block("", 0, 1))
-        self._head = DelimitedBatch(self, block, lambda place, problem: None)
+        self._head = DelimitedBatch(self, block, ignore)
         self.divisible &= not any(
             pc.any(pc.match_substring(column, "\n")).as_py() for column in self._head.table.columns
         )
         self.surveys = {name: cells.survey(self._head.cells(name)) for name in self.columns}
-        self.surveys |= {name: cells.Survey(text=True) for name in reading.text}
+        self.surveys |= {self.find(name) or name: cells.Survey(text=True) for name in reading.text}
 
     def head(self) -> Batch:
         return self._head
@@ -111,7 +112,7 @@ class DelimitedBatch(Batch):
 
     @cached_property
     def _lines(self) -> list[int]:
-        return [line for line, _ in self._records(lambda place, problem: None)]
+        return [line for line, _ in self._records(ignore)]
 
     def _read(self, name: str) -> list[pa.Array]:
         survey = self.file.surveys[name]

@@ -11,9 +11,10 @@ import pyarrow as pa
 from redraft.errors import RedraftError
 from redraft.features.records import FAULTS, PACK_ERRORS, pack, unpack
 from redraft.features.rows import Rows
+from redraft.features.selection import Selection
 from redraftd.files import cells, text
 from redraftd.files.reading import Reading
-from redraftd.files.source import Batch, Skip
+from redraftd.files.source import Batch, Skip, ignore
 from redraftd.files.text import Block, TextFile
 
 Record = dict[str, Any]
@@ -25,21 +26,30 @@ class JsonFile(TextFile):
     def __init__(self, path: Path, reading: Reading) -> None:
         super().__init__(path, reading)
         block = next(self.blocks(text.HEAD), Block("", 0, 1))
-        self._head = JsonBatch(self, block, lambda place, problem: None)
+        self._head = JsonBatch(self, block, ignore)
+        if not block.text.strip():
+            raise RedraftError(f"Cannot read {path}: it is empty.")
         if not self._head.size or block.text.lstrip().startswith("["):
             raise RedraftError(
                 f"{path} is not JSON Lines, which has one object on each line. "
                 "`jq -c '.[]'` makes that from an array."
             )
         self.columns = list(dict.fromkeys(key for record in self._head.records for key in record))
-        self.enveloped = all(isinstance(record.get("features"), dict) for record in self._head.records[:10])
+        if 2 * sum(map(_has_features, self._head.records)) > self._head.size:
+            self.enveloped = True
+            self._head = JsonBatch(self, block, ignore)
 
     def head(self) -> Batch:
         return self._head
 
     def find(self, name: str) -> str | None:
-        nested = any(_value(record, name) is not None for record in self._head.records if "." in name)
-        return name if nested else super().find(name)
+        """A key may first appear far down, as a rare `acted` does, so the whole file is searched."""
+        if column := super().find(name):
+            return column
+        key = f'"{name.rpartition(".")[2]}"'
+        batches = (JsonBatch(self, block, ignore) for block in self.blocks(text.BLOCK) if key in block.text)
+        found = any(_value(record, name) is not None for batch in batches for record in batch.records)
+        return name if found else None
 
     def batches(self, skip: Skip | None = None) -> Iterator[Batch]:
         for block in self.blocks(text.BLOCK):
@@ -52,19 +62,14 @@ class JsonBatch(Batch):
         self.file, self.block, self.done = file, block, block.done
         try:
             self.records = _DECODER.decode_lines(block.text)
-            self._rows = _read(self.records)
+            self._rows = self._read(self.records)
         except (RedraftError, *_ERRORS):
             self.records = [record for _, record in self._records(skip)]
-            self._rows = _read(self.records)
+            self._rows = self._read(self.records)
         self.size = len(self.records)
 
     def rows(self, without: Collection[str] = ()) -> Rows:
-        rows = self._rows
-        if self.file.enveloped:
-            features = (record.get("features") for record in self.records)
-            rows = _read([fields if isinstance(fields, dict) else {} for fields in features])
-            without = [name.removeprefix("features.") for name in without]
-        return rows.keep(~rows.named(list(without))) if without else rows
+        return Selection([], self.file.fields(without)).of(self._rows)
 
     def texts(self, column: str) -> pa.StringArray:
         if "." in column:
@@ -79,24 +84,31 @@ class JsonBatch(Batch):
 
     @cached_property
     def _lines(self) -> list[int]:
-        return [line for line, _ in self._records(lambda place, problem: None)]
+        return [line for line, _ in self._records(ignore)]
 
     def _records(self, skip: Skip) -> Iterator[tuple[int, Record]]:
         for number, line in enumerate(self.block.text.split("\n"), self.block.line):
             try:
                 found = _DECODER.decode_lines(line)
-                _read(found)
+                self._read(found)
             except (RedraftError, *_ERRORS) as error:
                 skip(self.file.place(number), f"the line is not a usable JSON object ({error})")
             else:
                 yield from ((number, record) for record in found)
 
+    def _read(self, records: list[Record]) -> Rows:
+        if self.file.enveloped:
+            if not all(map(_has_features, records)):
+                raise RedraftError('it has no "features", as the other lines do')
+            records = [record["features"] for record in records]
+        rows, faults = unpack(pack(records))
+        if faults.any():
+            raise RedraftError(FAULTS[faults.max()])
+        return rows
 
-def _read(records: list[Record]) -> Rows:
-    rows, faults = unpack(pack(records))
-    if faults.any():
-        raise RedraftError(FAULTS[faults.max()])
-    return rows
+
+def _has_features(record: Record) -> bool:
+    return isinstance(record.get("features"), dict)
 
 
 def _value(record: Any, path: str) -> Any:

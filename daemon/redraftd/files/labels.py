@@ -54,6 +54,14 @@ class LabelColumn:
         read: list[Label] = np.array(labels, object)[codes].tolist()
         return read
 
+    def check_binary(self) -> None:
+        """Refuse the names of classes, for a model that takes only true and false."""
+        if not self.binary:
+            raise RedraftError(
+                f'{self.path}: "{self.column}" holds {self.listed()}. Say which one the rule should fire on '
+                "with --positive, or choose a kind of model that takes many classes, such as naive-bayes."
+            )
+
     def check_positive(self) -> None:
         """Once the file is read: refuse a positive label that no record had."""
         if self.positive is not None and True not in self.given:
@@ -61,7 +69,9 @@ class LabelColumn:
             raise RedraftError(f'{self.path}: no "{self.column}" is "{self.positive}".{hint}')
 
     def listed(self) -> str:
-        return ", ".join(f'"{value[:40]}"' for value in self.seen[:5]) + (", ..." if self.seen[5:] else "")
+        return ", ".join(f'"{value[:40]}"' for value in self.seen[:5]) + (
+            " and more" if self.seen[5:] else ""
+        )
 
     def _label(self, text: str) -> Label:
         plain = _plain(text)

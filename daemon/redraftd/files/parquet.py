@@ -14,7 +14,7 @@ from redraft.features.rows import Rows
 from redraft.features.tables import from_table
 from redraftd.files import cells
 from redraftd.files.reading import Reading
-from redraftd.files.source import Batch, Skip, Source
+from redraftd.files.source import FEATURES, Batch, Skip, Source
 
 CELLS = 2**19  # in a batch
 
@@ -28,6 +28,11 @@ class ParquetFile(Source):
         self.start, self.end = 0, sum(self.groups)
         self.columns = [name for name in empty.column_names if not name.startswith("__index_level_")]
         self._head = next(self.batches(), ParquetBatch(self, empty, 0))
+        self.enveloped = "tenant" in self.columns and any(name.startswith(FEATURES) for name in self.columns)
+        for name in self.columns[:]:
+            if _is_bytes(self._head.table[name]):
+                self.columns.remove(name)
+                self.notes[name] = f'Column "{name}" holds bytes that are not text, and was left out.'
 
     def head(self) -> Batch:
         return self._head
@@ -72,7 +77,12 @@ class ParquetBatch(Batch):
         self.done = (first + self.size - file.start) / max(file.end - file.start, 1)
 
     def rows(self, without: Collection[str] = ()) -> Rows:
-        return from_table(self.table.select([name for name in self.file.columns if name not in without]))
+        dropped = tuple(f"{name}." for name in without)
+        kept = [name for name in self.file.columns if not f"{name}.".startswith(dropped)]
+        kept = [name for name in kept if self.file.fields([name])]
+        return from_table(
+            self.table.select(kept).rename_columns(self.file.fields(kept)) if kept else self.table.select([])
+        )
 
     def texts(self, column: str) -> pa.StringArray:
         try:
@@ -84,6 +94,15 @@ class ParquetBatch(Batch):
 
     def place(self, row: int) -> str:
         return f"row {self.first + row + 1}"
+
+
+def _is_bytes(column: pa.ChunkedArray) -> bool:
+    if any(word in str(column.type) for word in ("binary", "uuid")) and not pa.types.is_nested(column.type):
+        try:
+            column.cast(pa.string())
+        except pa.ArrowException:
+            return True
+    return False
 
 
 def _flat(table: pa.Table) -> pa.Table:

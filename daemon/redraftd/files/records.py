@@ -11,7 +11,7 @@ from redraft.compiled import Array
 from redraft.errors import RedraftError
 from redraft.features.rows import Rows
 from redraft.features.selection import Selection
-from redraftd.config.input import Input
+from redraftd.config.input import ROLES, Input
 from redraftd.files import cells
 from redraftd.files.labels import Label, LabelColumn
 from redraftd.files.reading import Columns
@@ -60,7 +60,11 @@ class RecordReader:
             return next(filter(None, (source.find(".".join(path)) for path in paths)), None)
 
         def times(name: str | None, option: str) -> TimeColumn | None:
-            return None if name is None else TimeColumn(source, name, option, columns.time_format)
+            return (
+                None
+                if name is None
+                else TimeColumn(source, name, option, columns.time_format or layout.time_unit)
+            )
 
         self.source, self.tenant = source, columns.tenant or layout.fixed_tenant
         self.tenant_column = (
@@ -71,11 +75,17 @@ class RecordReader:
         self.time = times(column(columns.time, "--time", "time"), "--time")
         self.label_time = times(label_time, "--label-time")
         self.label = None
+        self.blank: bool | None = None  # the label of a record that has none
         if (label := column(columns.label, "--label", "label")) or columns.positive:
             meanings: dict[str, Label] = {**settings.labels, **dict.fromkeys(map(str, settings.unlabelled))}
             self.label = LabelColumn(source, label or "label", columns.positive, meanings)
+        if label and label in (self.tenant_column, self.id, self.action):
+            raise RedraftError(f'"{label}" holds the labels, so it cannot be the tenant, id or action too.')
         read = (part.column for part in (self.label, self.time, self.label_time) if part)
         self.roles = {name for name in (self.tenant_column, self.id, self.action, *read) if name}
+        outer = {name.partition(".")[0] for name in source.columns if not source.fields([name])}
+        if unread := ", ".join(sorted(outer - {"features", *ROLES, *self.roles})[:5]):
+            source.notes["features"] = f'Only what "features" holds is read as fields, and not: {unread}.'
         self.without = self.roles | set(without)
         self._acted_when = pa.array([str(value).lower() for value in layout.acted_when], pa.string())
         withheld = (path[len(layout.holder) :] for path in settings.withheld())
@@ -89,15 +99,25 @@ class RecordReader:
                 ids=batch.texts(self.id) if self.id else None,
                 labels=self.label.read(batch) if self.label else [None] * batch.size,
                 times=self.time.read(batch) if self.time else None,
-                label_times=self.label_time.read(batch) if self.label_time else None,
+                label_times=self.label_times(batch),
                 acted=self._acted(batch, self.action) if self.action else np.zeros(batch.size, bool),
                 rows=self._selection.of(batch.rows(self.without)),
                 faults={},
             )
             _find_faults(records)
+            if self.blank is not None:
+                for row in np.flatnonzero(np.equal(records.labels, np.array(None)) & ~records.acted).tolist():
+                    records.labels[row] = self.blank
             if not self.source.enveloped:
                 _hide_unseen(records)
             yield records
+
+    def label_times(self, batch: Batch) -> Array | None:
+        """Exports write 0 or 9999-12-31 where no label was ever reported."""
+        if not (self.time and self.label_time):
+            return None
+        times = self.label_time.read(batch)
+        return np.where((times == 0) | (times > self.time.horizon), NO_TIME, times)
 
     def _tenants(self, batch: Batch) -> pa.DictionaryArray:
         if self.tenant_column:

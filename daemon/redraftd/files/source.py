@@ -1,7 +1,7 @@
 """What every format of file offers."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from pathlib import Path
 from typing import Self
 
@@ -11,8 +11,13 @@ from redraft.errors import RedraftError, suggestion
 from redraft.features.rows import Rows
 from redraftd.files.reading import Reading
 
+FEATURES = "features."
 # Told of a line that is not a record: where it is, and what is wrong with it.
 Skip = Callable[[str, str], None]
+
+
+def ignore(place: str, problem: str) -> None:
+    """The `Skip` of a reader that only looks ahead."""
 
 
 class Batch(ABC):
@@ -23,7 +28,7 @@ class Batch(ABC):
 
     @abstractmethod
     def rows(self, without: Collection[str] = ()) -> Rows:
-        """The records' fields, less these columns."""
+        """The records' fields, less these columns and all that is nested in them."""
 
     @abstractmethod
     def texts(self, column: str) -> pa.StringArray:
@@ -38,6 +43,7 @@ class Source(ABC):
     """A file, or a part of one. It holds nothing open, so it can be sent to another process."""
 
     columns: list[str]
+    typed = True  # its values state their own types
     enveloped = False  # its records are whole instances, with their fields under "features"
 
     def __init__(self, path: Path, reading: Reading) -> None:
@@ -62,9 +68,15 @@ class Source(ABC):
         alike = (column for column in self.columns if column.casefold() == name.casefold())
         return name if name in self.columns else next(alike, None)
 
+    def fields(self, columns: Iterable[str]) -> list[str]:
+        """What a rule calls these columns. The rest of an envelope is not among a record's fields."""
+        if not self.enveloped:
+            return list(columns)
+        return [name.removeprefix(FEATURES) for name in columns if name.startswith(FEATURES)]
+
     def require(self, name: str, option: str) -> str:
         """The column that `option` names, or an error."""
-        if (column := self.find(name)) is None:
+        if not (column := self.find(name) or (self.enveloped and self.find(FEATURES + name))):
             listed = ", ".join(self.columns[:30]) + (", ..." if len(self.columns) > 30 else "")
             hint = suggestion(name, self.columns) or f" It has: {listed}."
             raise RedraftError(f'{self.path} has no column "{name}".{hint} Name the column with {option}.')
