@@ -1,4 +1,8 @@
+import pytest
+
+from redraftd.engine import expiry
 from tests.support.cluster import DAY, START, late, record
+from tests.support.steering import order
 
 YEAR_2099 = 4_070_908_800_000
 ASSUME = {"assume": False, "wait": "30d", "silence": "2d"}
@@ -127,28 +131,89 @@ def test_stragglers_do_not_pin_the_memory_of_records_that_were_labelled(cluster)
     assert [outcome["id"] for outcome in run.out["outcomes"][-120:]] == list(range(0, 3000, 25))
 
 
-def test_a_label_with_only_an_id_finds_its_tenant_in_either_order(cluster):
-    run = cluster(tasks=4)
-    tenants = "abcdefgh"
-    run.send("instances", *(record(f"{t}1", tenant=t) for t in tenants))
-    run.send("labels", *(late(f"{t}{n}", n == 1, tenant=None) for t in tenants for n in (1, 2)), task=2)
-    run.tick(1000)
+@pytest.mark.parametrize("cuts", [[4], [1, 3], [2, 2], [1, 1, 1, 1]], ids=str)
+def test_an_update_teaches_the_values_that_were_scored(cluster, cuts):
+    run = cluster(input={"instances": {"unique_ids": True}})
+    after = {"status": "charged back"}
+    records = [record(1, features={"n": 1}), record(2, features={"n": 2})]
+    records += [record(2, False, features=after), record(1, True, features=after)]
+    for size in cuts:
+        run.send("instances", *(records.pop(0) for _ in range(size)))
+    assert run.lessons() == [({"n": 2}, 0), ({"n": 1}, 1)]
+
+
+def test_ids_can_become_unique_while_records_wait(cluster):
+    run = cluster()
+    run.send("instances", record("r"))
+    run.restart(model={"kind": "diary"}, input={"instances": {"unique_ids": True}})
+    run.send("instances", record("r", True, features={"a": 2}))
+    assert (len(run.out["predictions"]), run.lessons()) == (1, [({"a": 1}, 1)])
+
+
+def test_a_made_up_id_does_not_take_the_label_of_a_real_one(cluster):
+    run = cluster()
+    run.send("instances", record("acme-2", features={"real": 1}), record())
+    run.send("labels", late("acme-2", True))
+    assert run.lessons() == [({"real": 1}, 1)]
+
+
+def test_a_waiting_record_is_learned_under_the_schema_of_the_day(cluster):
+    run = cluster()
+    run.send("instances", record("r", features={"zip": 1234}))
+    run.restart(model={"kind": "diary", "schema": {"zip": "category"}})
+    run.send("labels", late("r", True))
+    assert run.lessons() == [({"zip": "1234"}, 1)]
+
+
+def test_a_record_too_large_to_keep_is_counted_as_overflowed(cluster):
+    run = cluster(labels=ASSUME | {"silence": "90d"}, limits={"record_bytes": 2**21})
+    run.send("instances", record("huge", features={"text": "x" * 2**20}), record("r"))
+    run.tick(30 * DAY)
+    assert [outcome["id"] for outcome in run.out["outcomes"]] == ["r"]
+    assert (run.counts()["overflowed"], run.lessons()) == (1, [({"a": 1}, 0)])
+
+
+def test_a_future_time_after_an_idle_spell_still_gets_its_whole_wait(cluster):
+    run = cluster()
+    run.send("instances", record("first", True))
+    run.tick(40 * DAY)
+    run.send("instances", record("ahead", time=run.now + DAY // 12), record("next"))
+    run.tick(29 * DAY)
+    assert run.counts()["expired"] == 0
+    run.tick(DAY)
+    assert run.counts()["expired"] == 2
+
+
+@pytest.mark.parametrize("earlier", ["label", "deleted"])
+def test_a_time_noted_before_a_replay_began_expires_none_of_it(cluster, earlier):
+    run = cluster()
+    if earlier == "label":
+        run.send("labels", late("other", True))
+    else:
+        run.send("instances", record(tenant="gone"))
+    run.tick(1000, read_to=0)
+    if earlier == "deleted":
+        order(run, "delete", "gone")
+    days = [0] if earlier == "label" else [0, 31]
+    run.send("instances", *(record(day, time=START - (365 - day) * DAY) for day in days))
+    run.tick(1000, read_to=run.now)
+    assert run.counts()["expired"] == 0
+
+
+def test_one_tenants_backlog_does_not_hold_up_the_others_expiry(cluster):
+    run = cluster()
+    run.send("instances", *[record()] * (expiry.MOST + 10), record(tenant="small"))
+    run.tick(30 * DAY)
+    assert (run.counts()["expired"], run.counts("small")["expired"]) == (expiry.MOST - 1, 1)
+
+
+def test_only_the_tenant_with_the_most_early_labels_loses_any(cluster):
+    run = cluster(limits={"early_labels": 10})
+    run.send("labels", late("r", True, tenant="small"), *(late(n, True) for n in range(30)))
     run.snapshot()
-    run.send("instances", *(record(f"{t}2", tenant=t) for t in tenants))
+    run.tick(1000)
     run.restart()
-    for _ in range(3):
-        run.tick(3000)
-    assert all([label for _, label in run.lessons(tenant)] == [1, 0] for tenant in tenants)
-    assert not any(task.finder.held for task in run.tasks)
-
-
-def test_an_id_that_several_tenants_use_teaches_none_of_them(cluster):
-    run = cluster(tasks=4)
-    run.send("instances", *(record(7, tenant=tenant) for tenant in "abc"))
-    run.send("labels", late(7, True, tenant=None), late("nobody's", True, tenant=None))
-    run.tick(1000)
-    assert "must name its tenant" in run.out["dead-letters"][0]["reason"]
-    assert not run.out["outcomes"]
-    run.tick(31 * DAY)
-    run.tick(1000)
-    assert sum(task.finder.unmatched for task in run.tasks) == 1
+    run.send("instances", record("r", tenant="small"), record(20), record(21))
+    assert (len(run.lessons("small")), len(run.lessons()), run.counts()["unmatched"]) == (1, 1, 21)
+    run.tick(30 * DAY)
+    assert run.counts()["unmatched"] == 29

@@ -25,7 +25,8 @@ class Naive:
     def record(self, message, now):
         old = self.find(message["id"])
         if old and old["features"] == message["features"]:
-            return self.label(message, now)
+            self.label(message, now)
+            return
         if old:
             old["superseded"] = True
         self.seq += 1

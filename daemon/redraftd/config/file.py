@@ -92,7 +92,7 @@ def load(path: Path | None, environment: Mapping[str, str] = os.environ) -> Conf
     for variable, value in sorted(environment.items()):
         keys = variable.removeprefix("REDRAFT_").lower().split("__")
         # Kubernetes sets REDRAFT_PORT and the like for a Service named redraft.
-        if variable.startswith("REDRAFT_") and (len(keys) > 1 or keys == ["name"]):
+        if variable.startswith("REDRAFT_") and (len(keys) > 1 or keys in (["name"], ["on_change"])):
             data = _override(data, keys, value)
     return parse(data)
 

@@ -1,5 +1,6 @@
 """What a tenant runs: the `model` and `challengers` sections."""
 
+import re
 from typing import Any, Literal
 
 import msgspec
@@ -50,6 +51,11 @@ def setup_of(model: dict[str, Any], challengers: dict[str, dict[str, Any]], wher
     policy = {key: value for key, value in model.items() if key in Policy.__struct_fields__}
     learners = {"model": _learner({key: model[key] for key in model.keys() - policy}, f"{where}model")}
     for name, keys in challengers.items():
+        if not re.fullmatch(r'[^"\\\x00-\x1f]{1,256}', name):  # it becomes a key of the outputs
+            raise RedraftError(
+                f"{where}challengers: {name[:80]!r} cannot be a name. "
+                "Use 1 to 256 characters, with no double quote, backslash or control character."
+            )
         _check_rule(keys.get("rule"), f"{where}challengers.{name}.rule")
         learners[name] = _learner({"rule": learners["model"].rule, **keys}, f"{where}challengers.{name}")
     return Setup(learners=learners, policy=convert(policy, Policy, f"{where}model"))

@@ -15,9 +15,11 @@ PLENTY = 2**31 - 1
 
 
 class Allowance(NamedTuple):
-    waiting: int = PLENTY  # per tenant
-    settled: int = PLENTY  # per tenant
-    early: int = PLENTY  # per engine
+    """The most that any one tenant may hold."""
+
+    waiting: int = PLENTY
+    settled: int = PLENTY
+    early: int = PLENTY
 
 
 def waiting_bytes(engine: Engine) -> int:
@@ -32,7 +34,7 @@ def allowance(engines: Sequence[Engine], limits: Limits) -> Allowance:
     return Allowance(
         _level(queued[:, WAITING], int(queued[:, WAITING].sum() * share)),
         _level(queued[:, SETTLED], limits.remembered),
-        _level(np.array([len(engine.early.labels) for engine in engines]), limits.early_labels),
+        _level(np.concatenate([engine.tenants.used["early"] for engine in engines]), limits.early_labels),
     )
 
 

@@ -1,12 +1,13 @@
 """Labels that came before their records."""
 
-from itertools import islice, takewhile
+from itertools import takewhile
 from typing import NamedTuple
 
 import numpy as np
 
 from redraft.compiled import Array
 from redraft.pool import NO_CLASS
+from redraftd.engine.tenants import Tenants
 
 
 class EarlyLabel(NamedTuple):
@@ -17,14 +18,18 @@ class EarlyLabel(NamedTuple):
 
 
 class Early:
-    def __init__(self) -> None:
+    def __init__(self, tenants: Tenants) -> None:
+        self._tenants = tenants
         self.labels: dict[tuple[int, int], EarlyLabel] = {}  # by tenant and id, oldest first
 
     def hold(self, steps: Array, now: int) -> None:
         """Keep the labels of these steps. A later one for the same record corrects the earlier."""
+        counts = self._tenants.table["early"]
         for tenant, id, label, acted, time in steps[["tenant", "id", "label", "acted", "time"]].tolist():
             if held := self.labels.pop((tenant, id), None):
                 label, acted = held.label if label == NO_CLASS else label, acted or held.acted
+            else:
+                counts[tenant] += 1
             self.labels[tenant, id] = EarlyLabel(label, acted, time, now)
 
     def join(self, steps: Array) -> Array:
@@ -37,19 +42,35 @@ class Early:
             return steps
         places = np.array(list(found))
         joined = steps[places]
+        np.subtract.at(self._tenants.table["early"], joined["tenant"], 1)
         joined["is_record"] = False
         joined["label"], joined["acted"], joined["time"], _ = zip(*found.values(), strict=True)
         return np.insert(steps, places + 1, joined)
 
-    def count_before(self, read_at: int) -> int:
-        return sum(1 for _ in takewhile(lambda held: held.read_at <= read_at, self.labels.values()))
+    def count_before(self, read_at: int) -> Array:
+        """For each tenant, how many of its labels had been read by then."""
+        old = takewhile(lambda item: item[1].read_at <= read_at, self.labels.items())
+        who = np.array([tenant for (tenant, _), _ in old], np.int64)
+        return np.bincount(who, minlength=len(self._tenants.names))
 
-    def give_up(self, count: int) -> list[int]:
-        """Drop the oldest, and return their tenants."""
-        keys = list(islice(self.labels, count))
-        for key in keys:
-            del self.labels[key]
-        return [tenant for tenant, _ in keys]
+    def give_up(self, tenants: Array, counts: Array) -> None:
+        """Drop so many of each tenant's oldest, and count them as unmatched."""
+        table, tenants, counts = self._tenants.table, tenants[counts > 0], counts[counts > 0]
+        table["unmatched"][tenants] += counts
+        table["unsaved"][tenants] = table["unpublished"][tenants] = True
+        self._drop(dict(zip(tenants.tolist(), counts.tolist(), strict=True)))
 
     def erase(self, tenant: int) -> None:
-        self.labels = {key: held for key, held in self.labels.items() if key[0] != tenant}
+        if count := int(self._tenants.table["early"][tenant]):
+            self._drop({tenant: count})
+
+    def _drop(self, counts: dict[int, int]) -> None:
+        self._tenants.table["early"][list(counts)] -= np.array(list(counts.values()), np.int32)
+        keys = []
+        for key in takewhile(lambda _: counts, self.labels):
+            if left := counts.pop(key[0], 0):
+                keys.append(key)
+                if left > 1:
+                    counts[key[0]] = left - 1
+        for key in keys:
+            del self.labels[key]

@@ -1,6 +1,7 @@
 """Applies events to tenants. `redraft serve` and `redraft backtest` both run this."""
 
 from collections.abc import Iterator
+from itertools import islice
 
 import msgspec
 import numpy as np
@@ -9,22 +10,21 @@ from redraft.compiled import Array
 from redraft.features.rows import Rows
 from redraft.pool import NO_CLASS
 from redraftd.config import Config
-from redraftd.config.labels import milliseconds
 from redraftd.engine import classes
 from redraftd.engine import steps as plan
 from redraftd.engine.columns import pick, take
 from redraftd.engine.early import Early
 from redraftd.engine.events import Configure, Event, Id, Instances, Labels, Tick
+from redraftd.engine.feed import Feed
 from redraftd.engine.group import Group, Judged
-from redraftd.engine.ids import ids_of
+from redraftd.engine.ids import MADE_UP, ids_of
 from redraftd.engine.ledger import Book, Ledger
 from redraftd.engine.results import Reject, Results, Scored
 from redraftd.engine.roster import TOO_MANY, Roster
 from redraftd.engine.scores import score
-from redraftd.engine.shelf import PAGE, Shelf
-from redraftd.engine.tenants import VERDICTS, WAITING, Tenants
-
-MAX_GRACE = 3_600_000
+from redraftd.engine.shelf import Shelf
+from redraftd.engine.tenants import VERDICTS, Tenants
+from redraftd.engine.waiting import Waiting
 
 
 def settings_of(config: Config) -> Configure:
@@ -43,73 +43,78 @@ class Engine:
         self.tenants = Tenants()
         self.ledger = Ledger(self.tenants)
         self.shelf = Shelf()
-        self.early = Early()
+        self.waiting = Waiting(self.ledger, self.shelf)
+        self.early = Early(self.tenants)
+        self.feed = Feed()
         self.roster = Roster(self.tenants, self.ledger, settings_of(config))
-        self.heard_at = 0  # the clock at the last sign of the label feed
-        self.trusted_at = 0  # a feed that was silent gets until then to deliver what it held back
 
     def apply(self, event: Event) -> Results:
         results = Results()
         match event:
-            case Instances():
-                self._take_instances(event, results)
-            case Labels():
-                self._take_labels(event, results)
+            case Instances() | Labels():
+                self._take(event, results)
             case Tick():
                 self._tick(event, results)
-            case Configure():
-                self.roster.configure(event)
         return results
+
+    def forget_records(self, tenant: int) -> None:
+        self.waiting.give_up(tenant)
+        self.ledger.erase(tenant)
+        self.early.erase(tenant)
 
     def remove(self, tenant: int) -> None:
         """Erase every trace of a tenant."""
-        self.roster.close(tenant)
-        addresses = self.ledger.entries["address"][self.ledger.of(tenant)]
-        self.shelf.release(addresses[addresses > 0])
-        self.ledger.erase(tenant)
-        self.early.erase(tenant)
-        self.tenants.remove(tenant)
-        self.shelf.close()
-        self._repack(self.shelf.written > 0)  # any page may hold records of its that were already labelled
+        self.forget_records(tenant)
+        self.roster.remove(tenant)
+        self.waiting.scrub()
 
-    def _take_instances(self, event: Instances, results: Results) -> None:
-        self.heard_at = self.heard_at or event.now
+    def _take(self, event: Instances | Labels, results: Results) -> None:
+        numbers = self.tenants.numbers
+        known = len(numbers)
         for group, which, who in self._by_group(event.tenants, results):
-            rows, faults = group.schema.conform(take(event.rows, which))
-            steps, ids = self._steps(event, group, which, who, faults, results)
-            steps["is_record"] = True
-            if not event.unique_ids:
-                plan.digest(steps, rows)
-            steps = self.early.join(steps)
-            book = self.ledger.book(room=len(steps))
-            plan.admit(book, steps, self._terms(group), event.now)
-            rows, ids = take(rows, steps["row"]), pick(ids, steps["row"])
-            steps["row"] = which[steps["row"]]
-            self._make_up_ids(book, steps, ids)
-            self._release(steps)
-            self._shelve(steps, rows, ids)
-            judged = self._judge(group, rows, steps, results)
-            score(book, steps, judged.verdicts, judged.costs)
-            results.scored.append(
-                Scored(self.tenants, group, steps, ids, judged.verdicts, judged.costs, judged)
-            )
-            if steps["counts"].any():
-                self._hear(event.now)
+            if isinstance(event, Instances):
+                self._take_records(event, group, which, who, results)
+            else:
+                self._take_labels(event, group, which, who, results)
+        if results.heard or (isinstance(event, Labels) and not event.ids):
+            self.feed.hear(event.now, self.roster.settings.labels)
+        for tenant in list(islice(reversed(numbers.values()), len(numbers) - known)):
+            if not self.tenants.table["unpublished"][tenant]:  # it is new, and all that it sent was rejected
+                self.roster.remove(tenant)
 
-    def _take_labels(self, event: Labels, results: Results) -> None:
-        self._hear(event.now)
-        for group, which, who in self._by_group(event.tenants, results):
-            steps, ids = self._steps(event, group, which, who, {}, results)
-            ids = pick(ids, steps["row"])
-            steps["row"] = which[steps["row"]]
-            book = self.ledger.book()
-            plan.admit(book, steps, self._terms(group), event.now)
-            self.early.hold(steps[steps["entry"] == 0], event.now)
-            self._conclude(group, book, steps, ids, results)
+    def _take_records(
+        self, event: Instances, group: Group, which: Array, who: Array, results: Results
+    ) -> None:
+        self.feed.expect(event.now)
+        rows, faults = group.schema.conform(take(event.rows, which))
+        steps, ids = self._steps(event, group, which, who, faults, results)
+        steps["is_record"] = True
+        plan.digest(steps, rows)
+        steps = self.early.join(steps)
+        book = self.ledger.book(room=len(steps))
+        plan.admit(book, steps, self._terms(group, event.unique_ids), event.now)
+        rows, ids = take(rows, steps["row"]), pick(ids, steps["row"])
+        steps["row"] = which[steps["row"]]
+        self._make_up_ids(book, steps, ids)
+        if event.unique_ids:
+            rows = self.waiting.as_scored(steps, rows)
+        self.waiting.release(steps["address"])
+        self.waiting.keep(book, steps, rows, ids)
+        judged = self._judge(group, rows, steps, results)
+        score(book, steps, judged.verdicts, judged.costs)
+        results.scored.append(Scored(self.tenants, group, steps, ids, judged.verdicts, judged.costs, judged))
+
+    def _take_labels(self, event: Labels, group: Group, which: Array, who: Array, results: Results) -> None:
+        steps, ids = self._steps(event, group, which, who, {}, results)
+        ids = pick(ids, steps["row"])
+        steps["row"] = which[steps["row"]]
+        book = self.ledger.book()
+        plan.admit(book, steps, self._terms(group), event.now)
+        self.early.hold(steps[steps["entry"] == 0], event.now)
+        self._conclude(group, book, steps, ids, results)
 
     def _tick(self, event: Tick, results: Results) -> None:
-        table, book = self.tenants.table, self.ledger.book()
-        groups = table["group"][event.tenants]
+        book, groups = self.ledger.book(), self.tenants.table["group"][event.tenants]
         for number in np.unique(groups):
             group, own = self.roster.groups[number], groups == number
             for dequeue, counts in (plan.mature, event.mature), (plan.overflow, event.overflowing):
@@ -117,15 +122,11 @@ class Engine:
                 dequeue(book, steps, self._terms(group))
                 self._conclude(group, book, steps, [""] * len(steps), results)
         plan.forget(book, event.tenants, event.forgotten)
-        unmatched = self.early.give_up(event.unmatched)
-        np.add.at(table["unmatched"], unmatched, 1)
-        table["unsaved"][unmatched] = table["unpublished"][unmatched] = True
+        self.early.give_up(event.tenants, event.unmatched)
 
     def _by_group(self, names: list[str], results: Results) -> Iterator[tuple[Group, Array, Array]]:
         """Each group in an event, with its rows and their tenants."""
         who = self.roster.resolve(names)
-        if not len(self.tenants.table):
-            return
         groups = np.where(who == TOO_MANY, TOO_MANY, self.tenants.table["group"][who])
         for number in np.flatnonzero(np.bincount(groups - TOO_MANY)) + TOO_MANY:
             which = np.flatnonzero(groups == number)
@@ -157,41 +158,36 @@ class Engine:
         )
         for place, reason in faults.items():
             results.rejects.append(Reject(int(which[place]), "type" if place in misfits else "label", reason))
-        return np.delete(steps, list(faults)) if faults else steps, ids
+        steps = np.delete(steps, list(faults)) if faults else steps
+        results.heard |= bool((steps["label"] != NO_CLASS).any())
+        return steps, ids
 
-    def _terms(self, group: Group) -> plan.Terms:
+    def _terms(self, group: Group, unique_ids: bool = False) -> plan.Terms:
         labels = self.roster.settings.labels
-        return plan.Terms(
-            NO_CLASS if labels.assume is None else int(labels.assume), labels.remember, group.classifies
-        )
+        assume = NO_CLASS if labels.assume is None else int(labels.assume)
+        return plan.Terms(assume, labels.remember, group.classifies, unique_ids)
 
     def _make_up_ids(self, book: Book, steps: Array, ids: list[Id]) -> None:
         nameless = np.flatnonzero((steps["id"] == 0) & (self.publishes | (steps["entry"] > 0)))
         if not len(nameless):
             return
         who, seqs, entries = (steps[column][nameless] for column in ("tenant", "seq", "entry"))
-        made = list(map("{}-{}".format, pick(self.tenants.names, who), seqs.tolist()))
+        made = list(map(MADE_UP.format, pick(self.tenants.names, who), seqs.tolist()))
         for place, id in zip(nameless.tolist(), made, strict=True):
             ids[place] = id
         if entries.any():
             plan.name(book, entries[entries > 0], ids_of(made).hashes[entries > 0])
 
-    def _shelve(self, steps: Array, rows: Rows, ids: list[Id]) -> None:
-        entries = self.ledger.entries
-        waiting = steps["predicts"] & (steps["entry"] > 0) & (entries["queue"][steps["entry"]] == WAITING)
-        if waiting.any():
-            which = np.flatnonzero(waiting)
-            entries["address"][steps["entry"][which]] = self.shelf.put(rows, ids_of(ids), which)
-
     def _conclude(self, group: Group, book: Book, steps: Array, ids: list[Id], results: Results) -> None:
         """Learn from the shelf and count, for steps that bring no values of their own."""
-        needed = np.flatnonzero((steps["learns"] | steps["assumed"]) & (steps["address"] > 0))
+        needed = np.flatnonzero(steps["learns"])
         if len(needed):
             rows, shelved = self.shelf.get(steps["address"][needed])
+            rows, _ = group.schema.conform(rows)  # which may have changed while they waited
             self._judge(group, rows, steps[needed], results)
             for place, id in zip(needed.tolist(), shelved, strict=True):
                 ids[place] = id
-        self._release(steps)
+        self.waiting.release(steps["address"])
         verdicts, costs = np.empty((len(steps), VERDICTS), np.uint8), np.empty((len(steps), 2))
         score(book, steps, verdicts, costs)
         results.scored.append(Scored(self.tenants, group, steps, ids, verdicts, costs, None))
@@ -216,28 +212,3 @@ class Engine:
                     table["revision"][tenant] = revision.revision
                     table["revisions"][tenant] += 1
         return judged
-
-    def _release(self, steps: Array) -> None:
-        if steps["address"].any():
-            self.shelf.release(steps["address"][steps["address"] > 0])
-            sparse = self.shelf.sparse()
-            # Finding a page's records takes a pass over the ledger, so wait until that frees a good share.
-            if sparse.sum() > 8 + len(sparse) // 8:
-                self._repack(sparse)
-
-    def _repack(self, pages: Array) -> None:
-        """Move the waiting records off these pages, a few at a time."""
-        addresses = self.ledger.used["address"]
-        numbers = np.flatnonzero(addresses)
-        numbers = numbers[pages[addresses[numbers] // PAGE]]
-        numbers = numbers[np.argsort(addresses[numbers])]
-        for part in np.array_split(numbers, 1 + len(numbers) // 10_000):
-            rows, ids = self.shelf.get(old := addresses[part])
-            addresses[part] = self.shelf.put(rows, ids_of(ids), np.arange(len(part)))
-            self.shelf.release(old)
-
-    def _hear(self, now: int) -> None:
-        silence = milliseconds(self.roster.settings.labels.silence)
-        if self.heard_at and now - self.heard_at > silence:
-            self.trusted_at = now + min(silence // 2, MAX_GRACE)
-        self.heard_at = max(self.heard_at, now)

@@ -42,11 +42,11 @@ class Tick(Event, kw_only=True):
     """Takes tenants' oldest records out of the queues. `Expiry.due` makes it from the clock."""
 
     now: int
-    tenants: np.ndarray  # int64, as are the next three, which count records for each of these tenants
+    tenants: np.ndarray  # int64, as are the next four, which count for each of these tenants
     mature: np.ndarray  # have waited long enough
     overflowing: np.ndarray  # must make room
     forgotten: np.ndarray  # were settled, and must make room
-    unmatched: int  # early labels to give up
+    unmatched: np.ndarray  # early labels to give up
 
 
 class Configure(Event, kw_only=True):

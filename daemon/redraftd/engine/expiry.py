@@ -23,15 +23,18 @@ class Expiry:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
         self._noted_at = 0
-        self._noted: Array | None = None
-        self._times = np.zeros(0, np.int64)
+        self._noted = np.zeros(0, np.int64)  # each tenant's time at `_noted_at`
+        self._times = self._noted  # the last note that took effect
         self._holds: list[tuple[int, Array, Array]] = []
 
     def paused(self, now: int) -> bool:
         """Whether assuming has stopped because the label feed is, or just was, silent."""
-        engine, labels = self._engine, self._engine.roster.settings.labels
-        silent = now - engine.heard_at > milliseconds(labels.silence) or now < engine.trusted_at
-        return labels.assume is not None and engine.heard_at > 0 and silent
+        labels = self._engine.roster.settings.labels
+        return labels.assume is not None and not self._engine.feed.is_trusted(now, labels)
+
+    def forget(self, tenant: int) -> None:
+        """Its number may go to another tenant."""
+        self._noted[tenant : tenant + 1] = self._times[tenant : tenant + 1] = 0
 
     def hold(self, now: int, tenants: Array, times: Array) -> None:
         """Keep the records of these times a little longer, because a label is on its way to them."""
@@ -41,20 +44,19 @@ class Expiry:
         """What must happen at `now`, when all input up to the clock time `read_to` has been applied."""
         engine, table = self._engine, self._engine.tenants.used
         wait = milliseconds(engine.roster.settings.labels.wait)
-        self._advance(now, read_to)
+        cutoffs = self._advance(now, read_to) - wait
+        self._holds = [hold for hold in self._holds if hold[0] > now]
         mature = np.zeros(len(table), np.int64)
         if not self.paused(now):
-            cutoffs = self._times - wait
-            self._holds = [hold for hold in self._holds if hold[0] > now]
             for _, tenants, times in self._holds:
                 noted = tenants < len(cutoffs)
                 np.minimum.at(cutoffs, tenants[noted], times[noted] - 1)
             _count_due(engine.ledger.book(), cutoffs, mature)
         overflowing = (table["queued"][:, WAITING] - mature - allowance.waiting).clip(0)
         forgotten = (table["queued"][:, SETTLED].astype(np.int64) - allowance.settled).clip(0)
-        unmatched = max(engine.early.count_before(read_to - wait), len(engine.early.labels) - allowance.early)
-        who = np.flatnonzero(mature | overflowing | forgotten)
-        if not len(who) and not unmatched:
+        unmatched = np.maximum(engine.early.count_before(read_to - wait), table["early"] - allowance.early)
+        who = np.flatnonzero(mature | overflowing | forgotten | unmatched)
+        if not len(who):
             return None
         return Tick(
             now=now,
@@ -62,26 +64,30 @@ class Expiry:
             mature=mature[who],
             overflowing=overflowing[who],
             forgotten=forgotten[who],
-            unmatched=unmatched,
+            unmatched=unmatched[who],
         )
 
-    def _advance(self, now: int, read_to: int) -> None:
-        if self._noted is not None and read_to < self._noted_at:
-            return
+    def _advance(self, now: int, read_to: int) -> Array:
+        """Each tenant's time, as far as it has taken effect."""
         table = self._engine.tenants.used
         lag = np.where(table["latest"] > 0, table["seen_at"] - table["latest"], 0).clip(0)
-        if read_to >= now:
-            self._times = now - lag
-        elif self._noted is not None:
-            self._times = self._noted
-        self._noted_at, self._noted = now, now - lag
+        current = np.where(table["queued"][:, WAITING] > 0, now - lag, 0)
+        if read_to >= min(self._noted_at, now):
+            self._times = current if read_to >= now else self._noted
+            self._noted_at, self._noted = now, current
+        # Old records after an idle spell take a tenant's time back.
+        times: Array = np.minimum(self._times, current[: len(self._times)])
+        return times
 
 
 @leaf
 def _count_due(book: Book, cutoffs: Array, counts: Array) -> None:
+    """At most MOST in all: an equal share for each tenant, and then what the others left."""
     left = MOST
-    for tenant, cutoff in enumerate(cutoffs):
-        number = book.tenants[tenant].first[WAITING]
-        while number and left and book.entries[number].time <= cutoff:
-            counts[tenant] += 1
-            number, left = book.entries[number].newer, left - 1
+    for share in MOST // max(len(cutoffs), 1) + 1, MOST:
+        for tenant, cutoff in enumerate(cutoffs):
+            number, count = book.tenants[tenant].first[WAITING], 0
+            most = min(share, counts[tenant] + left)
+            while number and count < most and book.entries[number].time <= cutoff:
+                number, count = book.entries[number].newer, count + 1
+            left, counts[tenant] = left + counts[tenant] - count, count

@@ -10,6 +10,7 @@ from redraft.compiled import Array, kernel
 from redraft.features.rows import hash_chars
 from redraftd.engine.events import Id
 
+MADE_UP = "{}~{}"  # from the tenant and the seq; real ids often look like "acme-17", so these do not
 _lines = msgspec.json.Encoder().encode_lines
 _QUOTE, _NULL, _NEWLINE = b'"n\n'
 

@@ -6,6 +6,7 @@ import msgspec
 import numpy as np
 
 from redraftd.engine import stored
+from redraftd.engine.columns import pick
 from redraftd.engine.messages import Messages
 
 BLOCK_BYTES = 400_000
@@ -19,7 +20,7 @@ class Forwarded(Letter):
     """Messages that arrived at a task which is not their tenant's home."""
 
     messages: Messages
-    tenant: str | None = None  # of labels that name none
+    tenants: list[str] | None = None  # one for each, of labels that name none
 
 
 class Heard(Letter):
@@ -41,6 +42,7 @@ class Question(Letter):
 class Answer(Letter):
     task: int
     round: int
+    read_to: int  # the clock time up to which the task had read its input
     tenants: dict[str, list[str]]  # by id; two are enough to show that it is ambiguous
 
 
@@ -48,14 +50,14 @@ def read(value: bytes) -> Forwarded | Heard | Deleted | Question | Answer:
     return stored.load(value, Forwarded | Heard | Deleted | Question | Answer)
 
 
-def forwarded(messages: Messages, tenant: str | None = None) -> Iterator[Forwarded]:
+def forwarded(messages: Messages, tenants: list[str] | None = None) -> Iterator[Forwarded]:
     """The messages in blocks that each fit one Kafka record."""
     sizes = np.array([len(value or b"") for value in messages.values]) + [
         len(key or b"") for key in messages.keys
     ]
     blocks = np.cumsum(sizes + 32) // BLOCK_BYTES
     if not blocks[-1]:
-        yield Forwarded(messages, tenant)
+        yield Forwarded(messages, tenants)
         return
     for places in np.split(np.arange(len(blocks)), np.flatnonzero(np.diff(blocks)) + 1):
-        yield Forwarded(messages.take(places.tolist()), tenant)
+        yield Forwarded(messages.take(places.tolist()), tenants and pick(tenants, places))

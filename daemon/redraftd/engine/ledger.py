@@ -87,6 +87,14 @@ class Ledger:
         _list(self.book(), tenant, numbers)
         return numbers
 
+    def having(self, ids: Array) -> Array:
+        """A copy of the entries with any of these ids, whatever their tenants."""
+        sieve = np.zeros(2**20, bool)
+        sieve[ids % len(sieve)] = True
+        entries = self.used[sieve[self.used["id"] % len(sieve)]]
+        found: Array = entries[np.isin(entries["id"], ids)]
+        return found
+
     def move_verdicts(self, tenant: int, sources: Array) -> None:
         """Follow a change of learners: each takes the verdicts of its source, or none if that is -1."""
         numbers = self.of(tenant)

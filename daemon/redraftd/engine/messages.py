@@ -27,6 +27,12 @@ class Messages(msgspec.Struct, array_like=True):
         taken = (list(map(column.__getitem__, places)) for column in columns)
         return Messages(self.source, self.topic, self.partition, *taken)
 
+    def extend(self, more: "Messages") -> None:
+        self.offsets += more.offsets
+        self.times += more.times
+        self.keys += more.keys
+        self.values += more.values
+
 
 @dataclass
 class Outgoing:

@@ -33,3 +33,4 @@ class Results:
     scored: list[Scored] = field(default_factory=list)
     rejects: list[Reject] = field(default_factory=list)
     revisions: list[dict[str, Any]] = field(default_factory=list)  # messages for the rules topic
+    heard: bool = False  # it brought a label that could be used

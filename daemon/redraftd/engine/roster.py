@@ -69,14 +69,10 @@ class Roster:
     def save(self, tenant: int) -> list[bytes]:
         return [member.pool.save(slot) for member, slot in self.models(tenant).values()]
 
-    def close(self, tenant: int) -> None:
+    def remove(self, tenant: int) -> None:
         for member, slot in self.models(tenant).values():
             member.pool.drop(slot)
-
-    def configure(self, settings: Configure) -> None:
-        for tenant, setup in self.moves(settings):
-            self.change(tenant, setup)
-        self.prune()
+        self._tenants.remove(tenant)
 
     def moves(self, settings: Configure) -> list[tuple[int, Setup]]:
         """Take new settings, and list the tenants that must `change` to follow them."""

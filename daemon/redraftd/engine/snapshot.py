@@ -10,6 +10,7 @@ from redraftd.engine import stored
 from redraftd.engine.early import EarlyLabel
 from redraftd.engine.engine import Engine
 from redraftd.engine.events import Configure, Label
+from redraftd.engine.feed import Feed
 from redraftd.engine.ledger import ENTRY
 from redraftd.engine.shelf import PAGE
 from redraftd.engine.tenants import TENANT
@@ -21,8 +22,7 @@ UNSAVED_GUESS = 2048  # bytes, for a tenant that was never saved
 
 class Head(msgspec.Struct):
     settings: Configure
-    heard_at: int
-    trusted_at: int
+    feed: Feed
     early: list[tuple[tuple[int, int], EarlyLabel]]
 
 
@@ -42,7 +42,7 @@ class TenantPart(msgspec.Struct):
 def parts(engine: Engine) -> Iterator[tuple[str, bytes | None]]:
     """Each part, or None for one that has not changed since it was last written or read."""
     early = list(engine.early.labels.items())
-    yield "head", stored.dump(Head(engine.roster.settings, engine.heard_at, engine.trusted_at, early))
+    yield "head", stored.dump(Head(engine.roster.settings, engine.feed, early))
     for start in range(0, len(engine.tenants.names), TENANTS_PER_PART):
         unsaved = engine.tenants.used["unsaved"][start : start + TENANTS_PER_PART].any()
         yield f"tenants/{start // TENANTS_PER_PART}", _dump_tenants(engine, start) if unsaved else None
@@ -107,7 +107,7 @@ class Loader:
             case "head":
                 head: Head = stored.load(data, Head)
                 engine.roster.settings, engine.early.labels = head.settings, dict(head.early)
-                engine.heard_at, engine.trusted_at = head.heard_at, head.trusted_at
+                engine.feed = head.feed
             case "tenants":
                 self._add_tenants(int(number) * TENANTS_PER_PART, stored.load(data, TenantPart))
             case "ledger":
@@ -118,14 +118,14 @@ class Loader:
 
     def finish(self) -> None:
         ledger, shelf = self._engine.ledger, self._engine.shelf
+        self._engine.tenants.reopen()
         ledger.reopen()
         addresses = ledger.used["address"]
         shelf.live[:] = np.bincount(addresses[addresses > 0] // PAGE, minlength=len(shelf.live))
 
     def _add_tenants(self, start: int, part: TenantPart) -> None:
         tenants = self._engine.tenants
-        while len(tenants.names) < start + len(part.tenants):
-            tenants.add("")
+        tenants.reserve(start + len(part.tenants))
         tenants.table[start : start + len(part.tenants)] = stored.upgraded(part.table, TENANT)
         for number, saved in enumerate(part.tenants, start):
             if saved:

@@ -44,11 +44,12 @@ STEP = np.dtype(
 
 
 class Terms(NamedTuple):
-    """The `labels` section, for kernels."""
+    """The settings that kernels need."""
 
     assume: int  # a class, or NO_CLASS
     remember: int
     waits: bool  # some model needs labels
+    unique_ids: bool
 
 
 def new_steps(**given: Any) -> Array:
@@ -66,7 +67,7 @@ def digest(steps: Array, rows: Rows) -> None:
         for at in range(rows.start[step.row], rows.start[step.row + 1] if step.id else 0):
             cell = rows.cells[at]
             value = rows.hashes[cell.text] if cell.text >= 0 else np.float64(cell.number).view(np.uint64)
-            total += mix(rows.hashes[cell.name] ^ value)
+            total += mix(rows.hashes[cell.name] * np.uint64(3) ^ value)
         step.digest = total >> np.uint64(32)
 
 
@@ -77,7 +78,8 @@ def admit(book: Book, steps: Array, terms: Terms, now: int) -> None:
         tenant = book.tenants[step.tenant]
         tenant.unsaved = tenant.unpublished = True
         step.entry = find(book, step.tenant, step.id)
-        if step.is_record and not (step.entry and book.entries[step.entry].digest == step.digest):
+        is_same = terms.unique_ids or book.entries[step.entry].digest == step.digest
+        if step.is_record and not (step.entry and is_same):
             _admit_record(book, step, terms, now)
         elif step.entry:
             _admit_label(book, step, terms)
@@ -88,9 +90,11 @@ def _admit_record(book: Book, step: Any, terms: Terms, now: int) -> None:
     tenant = book.tenants[step.tenant]
     tenant.seq += 1
     tenant.records += 1
-    tenant.seen_at = now
     if step.time <= now + CLOCK_SKEW:
         tenant.latest = max(tenant.latest, step.time)
+    elif tenant.latest:  # the tenant's time runs on, as if it had been idle
+        tenant.latest = max(tenant.latest, min(tenant.latest + now - tenant.seen_at, now))
+    tenant.seen_at = now
     labelled = step.label != NO_CLASS
     # Where labels are assumed, a real one waits too, or the class that is reported would be learned first.
     waits = terms.waits and (not labelled or terms.assume != NO_CLASS)

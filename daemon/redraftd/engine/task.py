@@ -10,20 +10,21 @@ from msgspec.structs import replace
 from redraft.errors import RedraftError
 from redraftd.config import Config
 from redraftd.config.labels import milliseconds
-from redraftd.engine import inbox, snapshot, stored, strays
+from redraftd.engine import inbox, snapshot, stored
 from redraftd.engine.columns import pick, take
 from redraftd.engine.control.desk import Desk
 from redraftd.engine.control.events import ControlEvent, Purge
 from redraftd.engine.counts import counts
 from redraftd.engine.crowding import Allowance
 from redraftd.engine.engine import Engine, settings_of
-from redraftd.engine.events import Configure, Event, Instances, Labels, Stray, Strays, Tick
+from redraftd.engine.events import Configure, Event, Instances, Labels, Strays, Tick
 from redraftd.engine.expiry import Expiry
 from redraftd.engine.formats import Decoded, Decoder
 from redraftd.engine.messages import Commit, Messages
 from redraftd.engine.outbox import Outbox
 from redraftd.engine.results import Reject, Results
 from redraftd.engine.routing import Homes
+from redraftd.engine.strays import Finder
 from redraftd.engine.tally import Key, Tally
 
 Journal = list[Instances | Labels | Tick | Configure | Strays | ControlEvent]
@@ -41,7 +42,7 @@ class Task:
         self.config, self.number, self.count, self._clock = config, number, count, clock
         self.engine = Engine(config)
         self.expiry = Expiry(self.engine)
-        self.finder = strays.Finder(number, count)
+        self.finder = Finder(self)
         self.outbox = Outbox()
         self.desk = Desk(self)
         self.tally = Tally(self.engine.tenants)
@@ -50,14 +51,13 @@ class Task:
         self._homes = homes = Homes(count)
         self._decoder = Decoder(config, (lambda tenants: homes.of(tenants) == number) if count > 1 else None)
         self._loader: snapshot.Loader | None = snapshot.Loader(self.engine)
-        self._questions: list[inbox.Question] = []
         self._announced_at = self._unmatched_before = 0
 
     # Restoring: `load` each part of the snapshot, `replay` each block after it, and `start`.
 
     def load(self, name: str, data: bytes) -> None:
         if name == "strays":
-            self.finder.held, self.finder.unmatched = stored.load(data, tuple[dict[str, list[Stray]], int])
+            self.finder.load(data)
         elif name == "desk":
             self.desk.load(data)
         elif name.startswith("archive/"):
@@ -76,7 +76,7 @@ class Task:
         self.engine.tenants.table["unpublished"] = False
         self.apply(replace(settings_of(self.config), now=self._clock()))
         self.desk.archive.start(self._clock())
-        self._ask(self.finder.ask(self._clock(), list(self.finder.held)))
+        self.finder.start(self._clock())
         self.tally.start()
         self._unmatched_before = self.finder.unmatched
 
@@ -104,19 +104,10 @@ class Task:
         elif messages.source == "control":
             self.desk.receive(messages, self._clock())
         else:
-            if messages.source == "labels":
-                self._announce()
             self._take(messages, self._decoder.decode(messages))
 
     def tick(self, now: int, read_to: int, allowance: Allowance = Allowance()) -> None:  # noqa: B008
-        if self._questions:
-            answers = strays.answer(self.engine, self.expiry, self.number, self._questions, now)
-            for question, answer in zip(self._questions, answers, strict=True):
-                self.outbox.send(answer, question.asker)
-            self._questions = []
-        self._ask(self.finder.ask_again(now))
-        if crowded := self.finder.beyond(self.config.limits.early_labels // self.count):
-            self.apply(Strays(unmatched=crowded))
+        self.finder.tick(now, read_to)
         if due := self.expiry.due(now, read_to, allowance):
             self.apply(due)
         self.desk.tick(now, read_to)
@@ -126,6 +117,9 @@ class Task:
         self.journal.append(event)
         self.outbox.publish_results(results)
         return results
+
+    def broadcast(self, letter: inbox.Letter) -> None:
+        self.outbox.send(letter, *(other for other in range(self.count) if other != self.number))
 
     def drain(self) -> Commit:
         if not self.journal:
@@ -141,7 +135,7 @@ class Task:
         self.wants_snapshot = False
         yield from snapshot.parts(self.engine)
         yield from self.desk.parts()
-        yield "strays", stored.dump((self.finder.held, self.finder.unmatched))
+        yield "strays", self.finder.dump()
 
     def changed_bytes(self) -> int:
         return (
@@ -152,7 +146,7 @@ class Task:
 
     def _change(self, event: Event) -> Results:
         if isinstance(event, Strays):
-            self.finder.apply(event)
+            self.finder.change(event)
             return Results()
         if isinstance(event, ControlEvent | Configure):
             results = Results(revisions=self.desk.change(event))
@@ -180,9 +174,9 @@ class Task:
 
     def _open(self, letter: inbox.Letter, decoded: Decoded | None) -> None:
         match letter:
-            case inbox.Forwarded(messages, tenant) if decoded:
-                if tenant:
-                    decoded.tenants = [tenant] * len(decoded.tenants)
+            case inbox.Forwarded(messages, tenants) if decoded:
+                if tenants:
+                    decoded.tenants = [tenants[place] for place in decoded.places]
                 self._take(messages, decoded)
             case inbox.Forwarded(messages):
                 self.receive(messages)
@@ -190,58 +184,36 @@ class Task:
                 self.apply(Purge())
             case inbox.Heard():
                 self._hear()
-            case inbox.Question():
-                self._questions.append(letter)
-            case inbox.Answer():
-                self._deliver(*self.finder.hear(letter, milliseconds(self.config.labels.wait)))
+            case inbox.Question() | inbox.Answer():
+                self.finder.receive(letter)
 
     def _take(self, messages: Messages, decoded: Decoded) -> None:
         """Apply the messages whose tenants live here, and pass the others on."""
         self.outbox.refuse(messages, decoded.rejects)
+        if decoded.rows is None:
+            self.finder.name_by_key(messages, decoded)
         homes, now = self._homes.of(decoded.tenants), self._clock()
         for home in np.unique(homes).tolist():
             which = np.flatnonzero(homes == home)
             places = pick(decoded.places, which)
             if home == self.number:
-                rejects = self.apply(_event(decoded, which, now)).rejects
-                self.outbox.refuse(messages, [reject._replace(row=places[reject.row]) for reject in rejects])
+                results = self.apply(_event(decoded, which, now))
+                self.outbox.refuse(messages, [one._replace(row=places[one.row]) for one in results.rejects])
+                if results.heard:
+                    self._announce(now)
             elif home == Homes.NOWHERE:
-                ids = list(map(str, pick(decoded.ids, which)))
-                added = [
-                    Stray(id, now, messages.take([place])) for id, place in zip(ids, places, strict=True)
-                ]
-                self.apply(Strays(added=added))
-                self._ask(self.finder.ask(now, ids))
+                self.finder.hold(now, messages.take(places), pick(decoded.ids, which))
             else:
                 for letter in inbox.forwarded(messages.take(places)):
                     self.outbox.send(letter, home)
 
-    def _ask(self, questions: Iterator[inbox.Question]) -> None:
-        for question in questions:
-            self.outbox.send(question, *range(self.count))
-
-    def _deliver(self, found: dict[str, list[str]], hopeless: list[str]) -> None:
-        """Send on the labels whose tenants are known by now."""
-        for id, tenants in found.items():
-            for stray in self.finder.held[id]:
-                if len(tenants) == 1:
-                    self.outbox.send(
-                        inbox.Forwarded(stray.message, tenants[0]), int(self._homes.of(tenants)[0])
-                    )
-                else:
-                    reason = "several tenants have a record with this id, so the label must name its tenant"
-                    self.outbox.refuse(stray.message, [Reject(0, "tenant", reason)])
-        if found or hopeless:
-            self.apply(Strays(found=list(found), unmatched=hopeless))
-
-    def _announce(self) -> None:
-        """Tell every task, now and then, that labels are coming in."""
-        now, labels = self._clock(), self.config.labels
-        if labels.assume is not None and now - self._announced_at > min(
-            HEARTBEAT, milliseconds(labels.silence) // 4
-        ):
+    def _announce(self, now: int) -> None:
+        """Tell the other tasks, now and then, that labels are coming in."""
+        labels = self.config.labels
+        pause = min(HEARTBEAT, milliseconds(labels.silence) // 4)
+        if labels.assume is not None and now - self._announced_at > pause:
             self._announced_at = now
-            self.outbox.send(inbox.Heard(), *range(self.count))
+            self.broadcast(inbox.Heard())
 
     def _hear(self) -> None:
         nothing = np.zeros(0, np.int64)

@@ -1,5 +1,7 @@
 """One row of numbers per tenant, in an array that kernels update in place."""
 
+from heapq import heappop, heappush
+
 import numpy as np
 
 from redraft.compiled import Array
@@ -41,6 +43,7 @@ TENANT = np.dtype(
         ("first", np.int32, 2),
         ("last", np.int32, 2),
         ("queued", np.int32, 2),
+        ("early", np.int32),  # labels that wait for their records
         ("frozen", np.bool_),  # it predicts and counts, but does not learn
         ("pinned", np.bool_),  # its main model was set by a command, not by the file
         ("unsaved", np.bool_),
@@ -63,14 +66,22 @@ class Tenants:
         self.names: list[str] = []  # "" where a tenant was deleted
         self.numbers: dict[str, int] = {}
         self.classes: dict[int, list[Label]] = {}  # those after false and true, for tenants that have any
+        self._vacant: list[int] = []  # a heap
 
     def add(self, name: str) -> int:
-        number = len(self.names)
-        self.table = grown(self.table, number + 1)
-        self.names.append(name)
-        if name:
-            self.numbers[name] = number
+        """Take the lowest vacant row. Journals hold these numbers, so a restored table must choose alike."""
+        number = heappop(self._vacant) if self._vacant else len(self.names)
+        self.reserve(number + 1)
+        self.names[number], self.numbers[name], self.table["unsaved"][number] = name, number, True
         return number
+
+    def reserve(self, rows: int) -> None:
+        self.table = grown(self.table, rows)
+        self.names += [""] * (rows - len(self.names))
+
+    def reopen(self) -> None:
+        """After stored rows were put back."""
+        self._vacant = [number for number, name in enumerate(self.names) if not name]
 
     def remove(self, number: int) -> None:
         del self.numbers[self.names[number]]
@@ -78,6 +89,7 @@ class Tenants:
         self.classes.pop(number, None)
         self.table[number] = np.zeros((), TENANT)
         self.table["unsaved"][number] = True
+        heappush(self._vacant, number)
 
     @property
     def used(self) -> Array:

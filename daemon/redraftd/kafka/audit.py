@@ -12,6 +12,7 @@ from redraft.rules import all_of, parse, terms
 from redraft.rules.evaluate import Program
 from redraftd.config import Config
 from redraftd.engine.formats import Decoded, Decoder, SchemasNeeded
+from redraftd.engine.ids import MADE_UP
 from redraftd.engine.messages import Messages
 from redraftd.kafka import browse
 from redraftd.kafka.commands import entry, history
@@ -82,7 +83,7 @@ def rule_at(entries: list[Entry], said: Entry, configured: str | None) -> tuple[
 
 def _record(config: Config, said: Entry, since: int | None) -> tuple[Entry | None, Rows | None]:
     """The instance with this id and time. If its id was made up, it must be the only one of that time."""
-    ids = {str(said["id"])} | ({None} if said["id"] == f"{said['tenant']}-{said['seq']}" else set())
+    ids = {str(said["id"])} | ({None} if said["id"] == MADE_UP.format(said["tenant"], said["seq"]) else set())
     found = []
     for messages, decoded in _instances(config, said["tenant"], since):
         for row in np.flatnonzero(decoded.times == said["time"]).tolist():

@@ -59,7 +59,7 @@ def from_json(objects: Sequence[Any]) -> tuple[Rows, dict[int, str]]:
     faults |= {int(places[at]): FAULTS[codes[at]] for at in np.flatnonzero(codes)}
     order = np.arange(rows.size)
     order[places] = rows.size + np.arange(len(places))
-    return _join(rows, others).take(order), faults
+    return join(rows, others).take(order), faults
 
 
 def _packed(source: Any) -> msgspec.Raw:
@@ -80,7 +80,8 @@ def _is_text(data: bytes) -> bool:
         return False
 
 
-def _join(first: Rows, second: Rows) -> Rows:
+def join(first: Rows, second: Rows) -> Rows:
+    """The records of both. `second` is used up."""
     second.cells["name"] += len(first.hashes)
     second.cells["text"][second.cells["text"] >= 0] += len(first.hashes)
     second = second._replace(

@@ -160,11 +160,13 @@ class Desk:
             order = stored.load(stored.dump(order), Order)  # as a replay will see it
         except (OverflowError, RecursionError) as error:
             raise RedraftError(f"The command cannot be stored: {error}.") from None
+        if isinstance(command, commands.Delete):
+            task.expiry.forget(self._orders.find(command.tenant))
         with task.tally.aside(command.tenant):
             task.apply(order)
         if isinstance(command, commands.Delete):
             task.outbox.publish("mistakes", [command.tenant], [None])
-            task.outbox.send(inbox.Deleted(), *(other for other in range(task.count) if other != task.number))
+            task.broadcast(inbox.Deleted())
 
     def _replay(self, command: Replay, now: int) -> Entry:
         done, fresh = self._memory.replayed.get(command.log, []), list[spans.Span]()

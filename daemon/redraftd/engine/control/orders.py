@@ -7,7 +7,6 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from redraft.compiled import Array, leaf
 from redraft.errors import RedraftError
 from redraft.rules import parse
 from redraftd.config.model import Setup
@@ -18,8 +17,6 @@ from redraftd.engine.control.events import Order
 from redraftd.engine.control.image import Image, import_counts, keys_of, setup_in
 from redraftd.engine.engine import Engine
 from redraftd.engine.events import Configure, Label
-from redraftd.engine.ledger import Book, dequeue, enqueue
-from redraftd.engine.tenants import SETTLED, WAITING
 
 Entry = dict[str, Any]  # a message of the rules topic
 
@@ -139,7 +136,8 @@ class Orders:
         self.engine.tenants.table["learned"][tenant] = image.learned
         if image.classes != self.engine.tenants.classes.get(tenant, [])[: len(image.classes)]:
             self._set_classes(tenant, image.classes)
-        dropped = 0 if command.keep_waiting else self._drop_waiting(tenant, target.seq if target else 0)
+        since = target.seq if target else 0
+        dropped = 0 if command.keep_waiting else self.engine.waiting.give_up(tenant, since)
         place = target and {"checkpoint": target.number, "time": target.time, "seq": target.seq}
         self._facts |= {"to": place, "dropped": dropped}
 
@@ -202,28 +200,7 @@ class Orders:
     def _set_classes(self, tenant: int, classes: list[Label]) -> None:
         """What is remembered of records is in the old classes and counts, so it goes."""
         engine = self.engine
-        self._drop_waiting(tenant, 0)
-        engine.ledger.erase(tenant)
-        engine.early.erase(tenant)
+        engine.forget_records(tenant)
         engine.tenants.classes.pop(tenant, None)
         if classes:
             engine.tenants.classes[tenant] = list(classes)
-
-    def _drop_waiting(self, tenant: int, seq: int) -> int:
-        """Give up the values of the records after `seq`. Their labels will be counted, but not learned."""
-        ledger = self.engine.ledger
-        numbers = ledger.of(tenant)
-        entries = ledger.entries[numbers]
-        numbers = numbers[(entries["queue"] == WAITING) & (entries["seq"] > seq)]
-        addresses = ledger.entries["address"][numbers]
-        self.engine.shelf.release(addresses[addresses > 0])
-        _settle(ledger.book(), numbers)
-        return len(numbers)
-
-
-@leaf
-def _settle(book: Book, numbers: Array) -> None:
-    for number in numbers:
-        book.entries[number].address = 0
-        dequeue(book, number)
-        enqueue(book, number, SETTLED)

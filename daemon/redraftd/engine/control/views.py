@@ -106,6 +106,6 @@ class Newcomers:
         engine = self._engine
         like = name if name in engine.roster.settings.overrides else None
         if like not in self._stand_ins:
-            self._stand_ins[like] = engine.tenants.add("")
+            self._stand_ins[like] = engine.tenants.add(name)
             engine.roster.open(self._stand_ins[like], engine.roster.wanted(name))
         return score(engine, self._stand_ins[like], rows) | {"tenant": name}
