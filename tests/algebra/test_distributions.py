@@ -126,3 +126,11 @@ def test_a_markov_network_is_the_product_of_its_factors():
     assert model.pdf({"flag": True, "a": 0.5, "colour": "blue"}) == pytest.approx(expected)
     assert model.marginal(0, {"flag": True}).mean == pytest.approx(a.mean())
     assert model.marginal(0).mean == pytest.approx(table["a"].mean())
+
+
+def test_a_multivariate_normal_passes_over_a_field_that_it_has_not_seen():
+    X, _ = numbers(50, 2)
+    model = d.MultivariateNormal().learn_many([{"a": a, "b": b} for a, b in X])
+    expected = stats.multivariate_normal(X.mean(axis=0), np.cov(X.T, bias=True)).logpdf([1, 2])
+    assert model.logpdf({"a": 1, "b": 2, "new": 7}) == pytest.approx(expected)
+    assert np.isnan(model.logpdf({"new": 7}))

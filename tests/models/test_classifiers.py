@@ -196,3 +196,11 @@ def test_bagging_takes_other_classifiers(base):
 def test_bagging_refuses_a_wrong_base(options, message):
     with pytest.raises(RedraftError, match=message):
         Bagging(**options)
+
+
+@kinds
+@pytest.mark.parametrize("dtype", [np.int64, np.float32])
+def test_large_tables_of_any_type_of_number_are_answered_alike(kind, dtype):
+    X = np.random.default_rng(0).integers(9, size=(300, 3))
+    model = small(kind).learn_many(X.astype(dtype), X[:, 0] > X[:, 1])
+    assert np.allclose(model.probabilities(X.astype(dtype)), model.probabilities(X.astype(float)))

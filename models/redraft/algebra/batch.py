@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterator, Mapping
+from functools import lru_cache
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -9,11 +10,13 @@ import numpy as np
 
 from redraft.compiled import Array
 from redraft.errors import RedraftError
-from redraft.features.records import MAX_FIELDS, from_records
+from redraft.features.records import MAX_FIELDS, PACK_ERRORS, from_records, pack, unpack
 from redraft.features.rows import Rows
 from redraft.pool import NO_CLASS
 
 BARE = "x"  # the field that holds a value given without a name
+LEARN = np.ones(1, bool)  # `Batch.learn` for one record
+_unpack = lru_cache(1)(unpack)  # a record is mostly predicted and then learned
 
 
 class Batch(NamedTuple):
@@ -58,11 +61,24 @@ class Batch(NamedTuple):
 
 def as_record(x: Any) -> Mapping[Any, Any]:
     """A dictionary as it is, a vector with fields named by position, or a bare value."""
+    if isinstance(x, (float, int, str)):
+        return {BARE: x}
     if isinstance(x, Mapping):
         return x
     if hasattr(x, "to_dict"):
         return dict(x.to_dict())
     return dict(enumerate(x)) if isinstance(x, list | tuple | np.ndarray) else {BARE: x}
+
+
+def one_row(x: Any) -> Rows:
+    record = [x if type(x) is dict else as_record(x)]
+    try:
+        rows, faults = _unpack(pack(record))
+        if not faults[0]:
+            return rows
+    except PACK_ERRORS:
+        pass
+    return from_records(record)  # which says what is wrong
 
 
 class Columns(NamedTuple):

@@ -10,11 +10,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from redraft.algebra.batch import as_record
+from redraft.algebra.batch import one_row
 from redraft.algebra.monoid import Label, Monoid
 from redraft.compiled import Array
 from redraft.errors import RedraftError
-from redraft.features.records import from_records
 from redraft.features.rows import Rows
 from redraft.pool import MAX_CLASSES, NO_CLASS
 
@@ -89,7 +88,7 @@ class Classifier(Monoid):
         return widen(self.answer_many(X), len(self.classes))
 
     def _probabilities_of_one(self, x: Any) -> list[float]:
-        return list(self.probabilities(from_records([as_record(x)]))[0].tolist())
+        return list(self.probabilities(one_row(x))[0].tolist())
 
     def predict_proba_one(self, x: Any) -> dict[Label, float]:
         shares = self._probabilities_of_one(x)
@@ -102,12 +101,12 @@ class Classifier(Monoid):
     def predict_proba_many(self, X: Any) -> Any:
         """As `probabilities`, but a pandas table for a pandas table."""
         shares = self.probabilities(X)
-        return pandas.DataFrame(shares, X.index, self.classes) if (pandas := _pandas(X)) else shares
+        return pandas.DataFrame(shares, X.index, self.classes) if (pandas := pandas_of(X)) else shares
 
     def predict_many(self, X: Any) -> Any:
         """An array of labels, or a pandas series for a pandas table."""
         labels = self.named(likeliest(self.probabilities(X)))
-        return pandas.Series(labels, X.index) if (pandas := _pandas(X)) else labels
+        return pandas.Series(labels, X.index) if (pandas := pandas_of(X)) else labels
 
     def named(self, numbers: Array) -> Array:
         """The label of each class number, and None for NO_CLASS."""
@@ -158,6 +157,7 @@ def widen(shares: Array, width: int) -> Array:
     return wide
 
 
-def _pandas(X: Any) -> Any:
+def pandas_of(X: Any) -> Any:
+    """The pandas module, if `X` is one of its tables."""
     pandas = sys.modules.get("pandas")
     return pandas if pandas and isinstance(X, pandas.DataFrame | pandas.Series) else None

@@ -2,16 +2,16 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
+from math import exp, inf
 from typing import Any
 
 import numpy as np
 
 from redraft.algebra import registry
-from redraft.algebra.batch import as_record
+from redraft.algebra.batch import one_row
 from redraft.algebra.monoid import Monoid, require
 from redraft.compiled import Array
 from redraft.errors import RedraftError
-from redraft.features.records import from_records
 from redraft.features.rows import Rows
 
 
@@ -23,7 +23,7 @@ class Distribution(Monoid):
         """Each record's surprise: minus the log of its density. NaN if the model can say nothing of it."""
 
     def surprise_one(self, x: Any) -> float:
-        return float(self.answer(from_records([as_record(x)]))[0])
+        return float(self.answer(one_row(x))[0])
 
     def surprise_many(self, X: Any) -> Array:
         return np.asarray(self.answer_many(X))
@@ -33,7 +33,8 @@ class Distribution(Monoid):
         return -self.surprise_one(x)
 
     def pdf(self, x: Any) -> float:
-        return float(np.exp(self.logpdf(x)))
+        surprise = self.surprise_one(x)
+        return inf if surprise < -709 else exp(-surprise)
 
 
 def distribution(kind: str, options: dict[str, Any]) -> Distribution:

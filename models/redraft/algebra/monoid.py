@@ -14,10 +14,9 @@ import msgspec
 import numpy as np
 
 from redraft.algebra import registry, storage
-from redraft.algebra.batch import Batch, Columns, as_columns, as_record, as_rows, length
+from redraft.algebra.batch import Batch, Columns, as_columns, as_rows, length, one_row
 from redraft.compiled import Array
 from redraft.errors import RedraftError, suggestion
-from redraft.features.records import from_records
 from redraft.features.rows import Rows
 
 if TYPE_CHECKING:
@@ -92,6 +91,10 @@ class Monoid(storage.Stored):
         """Facts as JSON values, such as `overflow`, the number of values that met a limit."""
         return {}
 
+    def results(self) -> list[dict[str, Any]]:
+        """What the model has made of its own records, as JSON objects."""
+        return [self.describe()]
+
     def run(self, batch: Batch) -> Any:
         """Answer each record, and then learn it if `batch.learn` says so."""
         answers = []
@@ -139,7 +142,7 @@ class Monoid(storage.Stored):
         return twin
 
     def learn_one(self, x: Any, y: Any = None) -> None:
-        self.learn_many(from_records([as_record(x)]), None if y is None else [y])
+        self.learn_many(one_row(x), None if y is None else [y])
 
     def learn_many(self, X: Any, y: Any = None, *, start: int | None = None) -> Self:
         """Learn a table or a list of records. `start` numbers the first, if it is part of a larger whole."""

@@ -10,10 +10,9 @@ import msgspec
 import numpy as np
 
 from redraft.algebra import storage
-from redraft.algebra.batch import Batch, as_record, as_rows
+from redraft.algebra.batch import Batch, as_rows, one_row
 from redraft.algebra.monoid import Monoid
 from redraft.errors import RedraftError
-from redraft.features.records import from_records
 
 M = TypeVar("M", bound=Monoid)
 
@@ -41,7 +40,7 @@ class Window(Generic[M]):
         return self._panes.model  # type: ignore[return-value]
 
     def learn_one(self, x: Any, y: Any = None) -> None:
-        self.learn_many(from_records([as_record(x)]), None if y is None else [y])
+        self.learn_many(one_row(x), None if y is None else [y])
 
     def learn_many(self, X: Any, y: Any = None) -> None:
         self.model.admit(rows := as_rows(X))

@@ -12,9 +12,9 @@ import msgspec
 import numpy as np
 
 from redraft.algebra.batch import Batch
+from redraft.algebra.floats import Floats
 from redraft.algebra.monoid import require
 from redraft.classifiers import _records
-from redraft.classifiers._columns import Columns
 from redraft.classifiers._online import Online
 from redraft.compiled import Array
 from redraft.features.rows import Rows
@@ -50,7 +50,7 @@ class Deferred(Online):
 
     @abstractmethod
     def _fit(self) -> Any:
-        """Something with `answer(rows, first, end)` and `answer_columns(columns)`."""
+        """Something with `answer(rows, first, end)` and `answer_floats(columns)`."""
 
     def _limit(self) -> float:
         """A record with this key or a greater one would change nothing."""
@@ -95,8 +95,8 @@ class Deferred(Online):
         shares: Array = self.fitted.answer(rows, 0, rows.size)
         return shares
 
-    def answer_columns(self, columns: Columns) -> Array:
-        shares: Array = self.fitted.answer_columns(columns)
+    def answer_floats(self, columns: Floats) -> Array:
+        shares: Array = self.fitted.answer_floats(columns)
         return shares
 
     def run(self, batch: Batch) -> Array:

@@ -12,9 +12,9 @@ import msgspec
 import numpy as np
 
 from redraft.algebra.batch import Batch
-from redraft.algebra.classifier import _pandas
+from redraft.algebra.classifier import pandas_of
+from redraft.algebra.floats import BLOCK, Floats
 from redraft.algebra.monoid import Settings, require
-from redraft.classifiers._columns import BLOCK, Columns
 from redraft.classifiers._online import Online
 from redraft.classifiers._records import index, name_of, pair, slot_of, value_of
 from redraft.compiled import Array, leaf
@@ -59,8 +59,8 @@ class Linear(Online):
         """Merge a table that has this model's features and classes. The moments are merged afterwards."""
 
     @abstractmethod
-    def _best(self, columns: Columns, features: Array, bias: Array) -> Array:
-        """`Columns.best` over these features, with `bias` added to the model's own."""
+    def _best(self, columns: Floats, features: Array, bias: Array) -> Array:
+        """`Floats.best` over these features, with `bias` added to the model's own."""
 
     def _admit(self, features: Iterable[tuple[int, int]]) -> dict[int, int]:
         """Give numbers to features, each a key and its parent's key, and return the number of every key."""
@@ -124,7 +124,7 @@ class Linear(Online):
         return self._run(rows, *_NONE, rows.size)
 
     def learn_many(self, X: Any, y: Any = None, *, start: int | None = None) -> Self:
-        if not (columns := Columns.of(X)) or y is None or len(y) != len(X):
+        if not (columns := Floats.of(X)) or y is None or len(y) != len(X):
             return super().learn_many(X, y, start=start)
         label = self.labels(y)
         for first in range(0, len(label), BLOCK):
@@ -133,12 +133,12 @@ class Linear(Online):
 
     def predict_many(self, X: Any) -> Any:
         summary = self.summary
-        if not (self.classes and summary.table[0].any() and (columns := Columns.of(X))):
+        if not (self.classes and summary.table[0].any() and (columns := Floats.of(X))):
             return super().predict_many(X)
         features = np.flatnonzero(summary.moments[:, N] * (summary.links[:, PARENT] == 0))
         best = self._best(columns, features, np.where(summary.table[0, :, 0], 0, -np.inf))
         labels = self.named(np.maximum(best, ~best))
-        return pandas.Series(labels, X.index) if (pandas := _pandas(X)) else labels
+        return pandas.Series(labels, X.index) if (pandas := pandas_of(X)) else labels
 
     def merge(self, other: Self) -> None:
         ours, theirs = self.summary, other.summary

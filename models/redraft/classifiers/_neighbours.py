@@ -6,7 +6,7 @@ range of points, which its children halve.
 
 import numpy as np
 
-from redraft.classifiers._columns import Columns
+from redraft.algebra.floats import Floats
 from redraft.classifiers._records import Table, index, spread
 from redraft.compiled import Array, kernel, leaf
 from redraft.features.rows import Rows
@@ -73,7 +73,7 @@ class Points:
     def answer(self, rows: Rows, first: int, end: int) -> Array:
         return self.step(rows, first, end, _NO_ROWS, _NO_ROWS, True)
 
-    def answer_columns(self, columns: Columns) -> Array:
+    def answer_floats(self, columns: Floats) -> Array:
         rows = columns.rows()
         return self.answer(rows, 0, rows.size)
 

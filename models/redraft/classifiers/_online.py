@@ -1,32 +1,16 @@
 """Classifiers that learn from a stream in their own way, with quick calls for one row and for floats."""
 
-from functools import lru_cache
 from typing import Any, Self
 
 import numpy as np
 
-from redraft.algebra.batch import Batch, as_record
+from redraft.algebra.batch import LEARN, Batch, one_row
 from redraft.algebra.classifier import Classifier, widen
-from redraft.classifiers._columns import Columns
+from redraft.algebra.floats import Floats
 from redraft.compiled import Array, leaf
-from redraft.features.records import PACK_ERRORS, from_records, pack, unpack
-from redraft.features.rows import Rows
 from redraft.pool import MAX_CLASSES
 
-LEARN = np.ones(1, bool)
 _LABELS = [np.array([number]) for number in range(MAX_CLASSES)]
-_unpack = lru_cache(1)(unpack)  # a record is mostly predicted and then learned
-
-
-def one_row(x: Any) -> Rows:
-    record = [x if type(x) is dict else as_record(x)]
-    try:
-        rows, faults = _unpack(pack(record))
-        if not faults[0]:
-            return rows
-    except PACK_ERRORS:
-        pass
-    return from_records(record)  # which says what is wrong
 
 
 class Online(Classifier):
@@ -34,7 +18,7 @@ class Online(Classifier):
         """Learn as `run` does, without answering."""
         self.learn(batch.learned())
 
-    def answer_columns(self, columns: Columns) -> Array:
+    def answer_floats(self, columns: Floats) -> Array:
         return self.answer(columns.rows())
 
     def learn_one(self, x: Any, y: Any = None) -> None:
@@ -50,7 +34,7 @@ class Online(Classifier):
             self.records += 1
 
     def learn_many(self, X: Any, y: Any = None, *, start: int | None = None) -> Self:
-        columns = Columns.of(X)
+        columns = Floats.of(X)
         return super().learn_many(columns.rows() if columns else X, y, start=start)
 
     def _probabilities_of_one(self, x: Any) -> list[float]:
@@ -58,8 +42,8 @@ class Online(Classifier):
         return shares[: len(self.classes)] + [0.0] * (len(self.classes) - len(shares))
 
     def probabilities(self, X: Any) -> Array:
-        columns = Columns.of(X)
-        return widen(self.answer_columns(columns), len(self.classes)) if columns else super().probabilities(X)
+        columns = Floats.of(X)
+        return widen(self.answer_floats(columns), len(self.classes)) if columns else super().probabilities(X)
 
 
 @leaf

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from redraft.classifiers._columns import BLOCK, Columns
+from redraft.algebra.floats import BLOCK, Floats
 from redraft.classifiers._records import index, spread
 from redraft.compiled import Array, kernel, leaf
 from redraft.features.rows import Rows
@@ -44,7 +44,7 @@ class Forest(NamedTuple):
         """For each row, the sum of the leaves that it reaches."""
         return _descend_rows(rows.start, rows.cells, rows.hashes, first, end, *self)
 
-    def answer_columns(self, columns: Columns) -> Array:
+    def answer_floats(self, columns: Floats) -> Array:
         sums = np.empty((columns.values.shape[1], self.nodes.shape[1] - CLASSES))
         for number, block in enumerate(columns.blocks(self.names)):
             _descend(block, self.nodes, self.roots, sums[number * BLOCK :])

@@ -14,8 +14,8 @@ import numpy as np
 from redraft.algebra import registry
 from redraft.algebra.batch import Batch
 from redraft.algebra.classifier import Classifier, widen
+from redraft.algebra.floats import Floats
 from redraft.algebra.monoid import Monoid, Settings, require
-from redraft.classifiers._columns import Columns
 from redraft.classifiers._deferred import Deferred
 from redraft.classifiers._online import Online
 from redraft.compiled import Array, kernel
@@ -87,11 +87,11 @@ class Bagging(Online):
     def answer(self, rows: Rows) -> Array:
         return _mean([member.answer(rows) for member in self.summary.members])
 
-    def answer_columns(self, columns: Columns) -> Array:
+    def answer_floats(self, columns: Floats) -> Array:
         members = self.summary.members
         if not isinstance(members[0], Deferred):
-            return super().answer_columns(columns)
-        return _mean([member.answer_columns(columns) for member in members])
+            return super().answer_floats(columns)
+        return _mean([member.answer_floats(columns) for member in members])
 
     def merge(self, other: Self) -> None:
         for ours, theirs in zip(self.summary.members, other.summary.members, strict=True):
@@ -105,6 +105,15 @@ class Bagging(Online):
         members, like = self.summary.members, self._member()
         require(len(members) == self.options.members, "it has the wrong number of members")
         require(all((m.kind, m.options) == (like.kind, like.options) for m in members), "a member differs")
+
+    def describe(self) -> dict[str, Any]:
+        """Each fact is the greatest among the members."""
+        facts = [member.describe() for member in self.summary.members]
+        return {
+            name: max(own[name] for own in facts)
+            for name in ("sampled", "kept", "overflow")
+            if name in facts[0]
+        }
 
 
 def _mean(answers: list[Array]) -> Array:

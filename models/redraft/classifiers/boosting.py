@@ -6,8 +6,8 @@ from typing import Annotated, NamedTuple
 import msgspec
 import numpy as np
 
+from redraft.algebra.floats import Floats
 from redraft.algebra.monoid import Settings
-from redraft.classifiers._columns import Columns
 from redraft.classifiers._deferred import Refresh
 from redraft.classifiers._growing import BinCount, Depth, Grower
 from redraft.classifiers._online import softmax
@@ -26,8 +26,8 @@ class Committee(NamedTuple):
     def answer(self, rows: Rows, first: int, end: int) -> Array:
         return _shares(self.forest.answer(rows, first, end))
 
-    def answer_columns(self, columns: Columns) -> Array:
-        return _shares(self.forest.answer_columns(columns))
+    def answer_floats(self, columns: Floats) -> Array:
+        return _shares(self.forest.answer_floats(columns))
 
 
 @kernel

@@ -6,7 +6,7 @@ A missing value adds nothing to any distance.
 
 import numpy as np
 
-from redraft.classifiers._columns import Columns
+from redraft.algebra.floats import Floats
 from redraft.classifiers._linear import (
     LARGEST,
     MEAN,
@@ -42,7 +42,7 @@ class NearestCentroid(Linear):
         state = summary.links, summary.moments, summary.table
         _steps(rows.start, rows.cells, place, label, learn, *state, self.options.scale, shares)
 
-    def _best(self, columns: Columns, features: Array, bias: Array) -> Array:
+    def _best(self, columns: Floats, features: Array, bias: Array) -> Array:
         moments, table = self.summary.moments[features], self.summary.table[features]
         mean, scale = (
             moments[:, [MEAN]],

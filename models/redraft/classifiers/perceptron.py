@@ -9,7 +9,7 @@ from typing import Annotated
 import msgspec
 import numpy as np
 
-from redraft.classifiers._columns import Columns
+from redraft.algebra.floats import Floats
 from redraft.classifiers._linear import (
     LARGEST,
     MEAN,
@@ -52,7 +52,7 @@ class Perceptron(Linear):
         state = summary.links, summary.moments, summary.table
         _steps(rows.start, rows.cells, place, label, learn, *state, options.scale, options.average, shares)
 
-    def _best(self, columns: Columns, features: Array, bias: Array) -> Array:
+    def _best(self, columns: Floats, features: Array, bias: Array) -> Array:
         summary, options, table = self.summary, self.options, self.summary.table
         weights = table[..., WEIGHT] - options.average * table[..., LAG] / table[0, :, COUNT].sum()
         scales = np.tile([0.0, 1.0, 0.0], (len(features), 1))

@@ -1,7 +1,8 @@
 """The multivariate normal distribution.
 
 Records that have the same fields share a count, a mean and co-moments, merged by Chan's formula. A record is
-scored by all the records that had at least its fields, so a missing value is marginalised out.
+scored by all the records that had at least its fields, so a missing value is marginalised out. If there are
+none, as when a field is new, it is scored by as many of its fields as any record had.
 """
 
 from collections.abc import Sequence
@@ -67,13 +68,22 @@ class MultivariateNormal(Distribution):
             own = patterns[names] if names in patterns else _nothing(len(names))
             kept = names in patterns or len(patterns) < self.options.max_patterns
             others = self._gathered(names, itself=False) if len(answers) else own
+            known = self._known(names) if len(answers) and not own[0, 0] + others[0, 0] else ()
             end = _steps(rows, hash_texts(names), batch.learn, kept, record, own, others, answers)
+            if known:
+                new = record + np.flatnonzero(np.isnan(answers[record:end]))
+                answers[new] = self.marginal(*known).answer(rows.take(new))
             if not kept:
                 self.summary.overflow += int(batch.learn[record:end].sum())
             elif own[0, 0]:
                 patterns[names] = own
             record = end
         return answers
+
+    def _known(self, names: Sequence[str]) -> list[str]:
+        """The most of these fields that have been seen together."""
+        shared = (sorted(set(names).intersection(pattern)) for pattern in self.summary.patterns)
+        return max(shared, key=lambda fields: (len(fields), fields), default=[])
 
     def _chosen(self, columns: Columns) -> tuple[tuple[str, ...], Array] | None:
         """The fields to model, sorted, and their rows of the table, if every record can use them all."""

@@ -36,7 +36,7 @@ def from_table(table: pa.Table | pa.RecordBatch) -> Rows:
         else:
             numbers[place] = column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
             texts[place] = BOOLEAN if pa.types.is_boolean(column.type) else NUMBER
-    return Rows(*_gather(numbers, texts), *symbol_table(symbols))
+    return Rows(*gather(numbers, texts), *symbol_table(symbols))
 
 
 def _plain(name: str, chunks: pa.ChunkedArray) -> pa.Array:
@@ -62,7 +62,8 @@ def _plain(name: str, chunks: pa.ChunkedArray) -> pa.Array:
 
 
 @kernel
-def _gather(numbers: Array, texts: Array) -> tuple[Array, Array]:
+def gather(numbers: Array, texts: Array) -> tuple[Array, Array]:
+    """The `start` and `cells` of rows, from two arrays that have a row for each column."""
     start = np.zeros(numbers.shape[1] + 1, np.int64)
     cells = np.empty(numbers.size, CELL)
     used = 0

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from redraft.classifiers._columns import Columns, numeric_names
+from redraft.algebra.floats import Floats, numeric_names
 from redraft.compiled import Array, kernel, leaf
 from redraft.features.rows import Rows, mix
 
@@ -71,7 +71,7 @@ class Grid:
         self.walk(rows, np.zeros(len(nearest), bool), 0, nearest)
         return nearest
 
-    def answer_columns(self, columns: Columns) -> Array:
+    def answer_floats(self, columns: Floats) -> Array:
         names, first, weights, _ = self.space
         scales, bias = np.stack((0 * first, weights, first * weights), axis=1), np.zeros(len(self.centres()))
         best = columns.best(

@@ -1,5 +1,6 @@
 """Items with sizes: the summary behind bin packing and scheduling. They are sorted when a plan needs them."""
 
+from math import fsum
 from typing import Annotated, Any, NamedTuple, Self
 
 import msgspec
@@ -15,6 +16,12 @@ from redraft.features.rows import NUMBER, Rows
 class Item(NamedTuple):
     record: int  # its number among all the records learned, from 0
     size: float
+
+
+def listed(items: list[Item]) -> dict[str, Any]:
+    """As a line of a plan."""
+    sizes = [item.size for item in items]
+    return {"total": fsum(sizes), "records": [item.record for item in items], "sizes": sizes}
 
 
 class ItemOptions(Settings, frozen=True):

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import msgspec
 
-from redraft.structures._items import Item, ItemOptions, Items
+from redraft.structures._items import Item, ItemOptions, Items, listed
 
 SLACK = 1e-12  # of a bin, so that rounding does not keep the tenth 0.1 out of a bin of 1
 
@@ -44,6 +44,10 @@ class BinPacking(Items):
     def oversized(self) -> list[Item]:
         """The items that are larger than a bin."""
         return self.items(above=self.options.capacity)
+
+    def results(self) -> list[dict[str, Any]]:
+        bins = [{"bin": number} | listed(items) for number, items in enumerate(self.bins())]
+        return bins + [{"bin": None} | listed([item]) for item in self.oversized()]
 
     def describe(self) -> dict[str, Any]:
         return super().describe() | {"bins": len(self.bins()), "oversized": len(self.oversized())}

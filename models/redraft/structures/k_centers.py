@@ -9,10 +9,9 @@ from typing import Annotated, Any, Self
 import msgspec
 import numpy as np
 
-from redraft.algebra.batch import Batch, as_rows
+from redraft.algebra.batch import LEARN, Batch, as_rows, one_row
+from redraft.algebra.floats import Floats
 from redraft.algebra.monoid import Monoid, Settings, require
-from redraft.classifiers._columns import Columns
-from redraft.classifiers._online import LEARN, one_row
 from redraft.compiled import Array
 from redraft.features.rows import Rows, hash_texts
 from redraft.structures._grid import COARSEST, FINEST, MAX_FIELDS, Grid, Space, thin
@@ -128,8 +127,8 @@ class KCenters(Monoid):
 
     def predict_many(self, X: Any) -> Array:
         """For each record, the place of the nearest among `centres`, or -1."""
-        if (columns := Columns.of(X)) and len(self.summary.points):
-            return self.grid.answer_columns(columns)
+        if (columns := Floats.of(X)) and len(self.summary.points):
+            return self.grid.answer_floats(columns)
         return self.grid.answer(as_rows(X))
 
     def predict_one(self, x: Any) -> int | None:

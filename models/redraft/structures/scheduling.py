@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import msgspec
 
-from redraft.structures._items import Item, ItemOptions, Items
+from redraft.structures._items import Item, ItemOptions, Items, listed
 
 
 class Scheduling(Items):
@@ -34,6 +34,9 @@ class Scheduling(Items):
     def makespan(self) -> float:
         """When the last job ends."""
         return max(sum((job.size for job in queue), 0.0) for queue in self.schedule())
+
+    def results(self) -> list[dict[str, Any]]:
+        return [{"processor": number} | listed(jobs) for number, jobs in enumerate(self.schedule())]
 
     def describe(self) -> dict[str, Any]:
         return super().describe() | {"makespan": self.makespan()}

@@ -14,12 +14,12 @@ BLOCK = 2048  # rows that are worked on together, so that they stay in the cache
 MEAN, SCALE, FILL = range(3)  # a value x counts as (x - MEAN) * SCALE, and a missing one as FILL unless NaN
 
 
-class Columns(NamedTuple):
+class Floats(NamedTuple):
     values: Array  # a row for each field. What is not finite is missing.
     symbols: tuple[Array, Array, Array]  # the fields' names, as `Rows` holds them
 
     @classmethod
-    def of(cls, X: Any) -> "Columns | None":
+    def of(cls, X: Any) -> "Floats | None":
         """None unless `X` is a matrix or a pandas table of 64-bit floats, with rows and distinct names."""
         pandas = sys.modules.get("pandas")
         if type(X) is np.ndarray and X.ndim == 2 and X.dtype == np.float64:
@@ -32,10 +32,10 @@ class Columns(NamedTuple):
         return cls(X.T, symbol_table(names)) if usable else None
 
     def rows(self, first: int = 0, end: int | None = None) -> Rows:
-        from redraft.features.tables import _gather
+        from redraft.features.tables import gather
 
         values = self.values[:, first:end].copy()
-        return Rows(*_gather(values, np.full(values.shape, NUMBER, np.int32)), *self.symbols)
+        return Rows(*gather(values, np.full(values.shape, NUMBER, np.int32)), *self.symbols)
 
     def blocks(self, names: Array) -> Iterator[Array]:
         """The values of the fields with these `numeric_names`, some rows at a time."""
