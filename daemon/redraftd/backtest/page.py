@@ -25,7 +25,7 @@ def page(summary: Summary) -> str:
     if summary.total.scores:
         parts += [_table(summary.score_table()), "<h2>Mistakes so far</h2>", _chart(summary)]
         parts.append('<p class="faint">Each record was predicted before its label was learned.</p>')
-    if len(summary.tenants) > 1:
+    if summary.total.scores and len(summary.tenants) > 1:
         shown = f" (the {TENANTS} busiest)" * (len(summary.tenants) > TENANTS)
         parts += [f"<h2>Mistakes by tenant{shown}</h2>", _table(summary.tenant_table(TENANTS))]
     parts += [_rule(tenant, result, summary) for tenant, result in summary.busiest(TENANTS).items()]

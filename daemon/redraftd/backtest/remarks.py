@@ -31,7 +31,7 @@ def add(summary: Summary, engine: Engine, reader: RecordReader, post: Post | Non
         warnings += post.warnings.values()
         if counts["overflowed"]:
             warnings.append(f"{counted(counts['overflowed'], 'record')} did not fit in limits.waiting_bytes.")
-    elif summary.total.labelled:
+    elif summary.total.scores:
         notes.append(
             "Each label is taken to arrive at once. If yours come later, see --delay and --label-time."
         )

@@ -191,7 +191,9 @@ class Replay:
             curves={name: self.curves.curve(name) for name in total.scores} if self.curves else {},
             marks=self.curves.marks() if self.curves else [],
             edits=self.edits,
-            classifies=any(group.main.kind.answer is None for group in groups),
+            classifies=any(
+                not group.main.kind.answer or group.setup.policy.decide != "model" for group in groups
+            ),
             binary=not self.engine.tenants.classes,
             rejections=list(self.rejections.values()),
             suspects=self.leaks.suspects(

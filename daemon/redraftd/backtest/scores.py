@@ -28,6 +28,8 @@ def results(engine: Engine) -> tuple[Result, dict[str, Result]]:
         hidden.add(summary.FROZEN)
     if all(group.setup.policy.decide == "model" for group in groups):
         hidden.add(summary.PUBLISHED)
+        if not any(group.classifies for group in groups):
+            hidden.add(summary.FROZEN)
 
     def result(records: int, counts: dict[str, Array]) -> Result:
         scores = {

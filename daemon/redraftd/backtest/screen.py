@@ -32,7 +32,7 @@ def screen(summary: Summary) -> Group:
     parts += ["", Text(summary.headline(), "bold")]
     if summary.total.scores:
         parts += ["", table(summary.score_table())]
-    if len(summary.tenants) > 1:
+    if summary.total.scores and len(summary.tenants) > 1:
         parts += ["", Text("Mistakes by tenant", "bold"), table(summary.tenant_table(TENANTS))]
         if len(summary.tenants) > TENANTS:
             parts.append(Text(f"and {len(summary.tenants) - TENANTS:,} more, which --json lists", "dim"))

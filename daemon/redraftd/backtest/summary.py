@@ -68,9 +68,11 @@ class Summary:
         return sum(rejection.count for rejection in self.rejections)
 
     def json(self) -> str:
+        unscored = {} if self.classifies else {"mistakes": None, "baseline_mistakes": None}
         return json.dumps(
             msgspec.to_builtins(
                 msgspec.structs.asdict(self.total)
+                | unscored
                 | {
                     "sql": self.total.rule and to_sql(parse(self.total.rule)),
                     "rejected": self.rejected,
@@ -80,7 +82,9 @@ class Summary:
                     "late_labels": self.late,
                     "notes": self.notes,
                     "warnings": self.warnings,
-                    "tenants": self.tenants,
+                    "tenants": {
+                        name: msgspec.structs.asdict(own) | unscored for name, own in self.tenants.items()
+                    },
                 }
             )
         )

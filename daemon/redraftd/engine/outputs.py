@@ -59,9 +59,7 @@ def outcomes(scored: Scored) -> Columns:
     columns = _verdicts(scored, which, steps) | _mistakes(scored, which, steps)
     columns |= {"record_seq": steps["record"].tolist(), "assumed": steps["assumed"].tolist()}
     if (corrected := steps["before"] != NO_CLASS).any():
-        columns["corrects"] = _where(
-            corrected, classes.decode(steps["before"], steps["tenant"], scored.tenants)
-        )
+        columns["corrects"] = _where(corrected, classes.decode(steps["before"], steps, scored.tenants))
     return columns
 
 
@@ -69,7 +67,7 @@ def _verdicts(scored: Scored, which: Array, steps: Array) -> Columns:
     verdicts, who = scored.verdicts[which], steps["tenant"]
 
     def verdict(column: int) -> list[Any]:
-        return classes.decode(verdicts[:, column], who, scored.tenants)
+        return classes.decode(verdicts[:, column], steps, scored.tenants)
 
     columns: Columns = {
         "tenant": pick(scored.tenants.names, who),
@@ -104,10 +102,11 @@ def _struct_of(*keys: str) -> type[msgspec.Struct]:
 
 def _mistakes(scored: Scored, which: Array, steps: Array) -> Columns:
     decided, label = scored.verdicts[which, DECIDED], steps["label"]
+    judged = decided != NO_VERDICT  # a model that does not classify gives no verdict
     return {
-        "label": classes.decode(label, steps["tenant"], scored.tenants),
-        "mistake": ((decided != label) & (decided != NO_VERDICT) & (label != NO_CLASS)).tolist(),
-        "mistakes": steps["mistakes"].tolist(),
+        "label": classes.decode(label, steps, scored.tenants),
+        "mistake": _where(judged, ((decided != label) & (label != NO_CLASS)).tolist(), None),
+        "mistakes": _where(judged, steps["mistakes"].tolist(), None),
     }
 
 
