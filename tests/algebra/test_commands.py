@@ -1,6 +1,7 @@
 import json
 import os
 import re
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -21,13 +22,14 @@ def redraft(monkeypatch, capsys, tmp_path):
     monkeypatch.chdir(tmp_path)
 
     def call(line):
-        monkeypatch.setattr(sys, "argv", ["redraft", *line.split()])
+        monkeypatch.setattr(sys, "argv", ["redraft", *shlex.split(line)])
         try:
             main()
         except SystemExit as stop:
             if stop.code:
                 return str(stop.code)
-        return capsys.readouterr().out
+        out, call.notes = capsys.readouterr()
+        return out
 
     return call
 
@@ -67,6 +69,80 @@ def test_cv_agrees_with_scikit_learn(redraft):
     assert (result["records"], result["mistakes"]) == (403, expected)
     assert redraft("cv all.csv --leave-one-out --shuffle") == redraft("cv all.csv --folds 403")
     assert "mean surprise" in redraft("cv all.csv --model multivariate-normal")
+
+
+def test_an_id_is_not_learned_and_comes_back_with_its_prediction(redraft):
+    X, y = numbers(300)
+    table = pd.DataFrame(X).assign(label=y).sort_values("label")
+    table.to_csv("plain.csv", index=False)
+    table.assign(id=range(300)).to_csv("numbered.csv", index=False)
+    assert redraft("cv numbered.csv --shuffle") == redraft("cv plain.csv --shuffle")
+    redraft("train numbered.csv --out m")
+    assert json.loads(redraft("predict m numbered.csv").splitlines()[7])["id"] == "7"
+    redraft("train numbered.csv --model normal --option fields=id --out m")
+    assert Monoid.load("m").mean == 149.5
+
+
+def test_a_model_that_would_learn_nothing_is_refused(redraft):
+    Path("pages.csv").write_text("page\nhome\nitem\n")
+    assert 'Did you mean "page"' in redraft("train pages.csv --model markov-chain --option field=pge --out m")
+    assert "no field of a type" in redraft("train pages.csv --model normal --out m")
+    assert "no field of a type" in redraft("cv pages.csv --model normal --folds 2")
+    assert not Path("m").exists()
+
+
+@pytest.mark.parametrize(
+    "model", ["knn --option capacity=20", "bagging --option 'base_options={capacity: 20}'"]
+)
+def test_training_and_merging_say_when_a_model_is_of_a_sample(redraft, model):
+    X, y = numbers(100)
+    pd.DataFrame(X).assign(label=y).to_csv("all.csv", index=False)
+    for line in f"train all.csv --out m --model {model}", "merge m m --out both":
+        redraft(line)
+        assert "fitted to a sample of 20 records" in redraft.notes
+
+
+def test_plans_are_printed(redraft):
+    Path("sizes.csv").write_text("size\n3\n7\n5\n4\n12\n")
+
+    def plan(model, key):
+        redraft(f"train sizes.csv --out m --model {model}")
+        lines = map(json.loads, redraft("predict m").splitlines())
+        return [(line[key], line["records"], line["total"]) for line in lines]
+
+    assert plan("bin-packing --option capacity=10", "bin") == [
+        (0, [1, 0], 10),
+        (1, [2, 3], 9),
+        (None, [4], 12),
+    ]
+    assert plan("scheduling", "processor") == [(0, [4, 3], 16), (1, [1, 2, 0], 15)]
+    assert "prints its plan" in redraft("predict m sizes.csv")
+
+
+def test_a_part_with_only_zeros_and_ones_merges_with_more_classes(redraft):
+    Path("a.csv").write_text("x,label\n0,0\n1,1\n")
+    Path("b.csv").write_text("x,label\n2,2\n3,3\n")
+    for line in "train a.csv --out a", "train b.csv --out b", "merge a b --out both":
+        redraft(line)
+    assert list(json.loads(redraft("predict both a.csv").splitlines()[0])["probabilities"]) == list("0123")
+
+
+def test_a_model_that_does_not_classify_is_given_no_count_of_mistakes(redraft):
+    Path("a.csv").write_text("x,label\n0,0\n1,1\n3,1\n")
+    result = json.loads(redraft("backtest a.csv --model normal --rule x>2 --json --predictions p"))
+    assert [result[key] for key in ("labelled", "mistakes", "baseline_mistakes")] == [3, None, None]
+    last = json.loads(Path("p").read_text().splitlines()[-1])
+    assert last["surprise"] > 0 and [last[key] for key in ("label", "mistake", "mistakes")] == [
+        True,
+        None,
+        None,
+    ]
+    assert "Mistakes" not in redraft("backtest a.csv --model normal --rule x>2")
+    assert "Frozen rule" in redraft("backtest a.csv --model normal --rule x>2 --challenger naive-bayes")
+    assert (
+        json.loads(redraft("backtest a.csv --model normal --rule x>2 --decide frozen --json"))["mistakes"]
+        == 1
+    )
 
 
 def test_every_kind_is_listed_and_its_options_described(redraft):

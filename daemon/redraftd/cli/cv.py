@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import msgspec
 from cyclopts import Parameter, validators
 
+from redraft.errors import RedraftError
 from redraftd.cli.files import FileOptions
 from redraftd.cli.learning import Reader, Training, count
 from redraftd.cli.terminal import compile_notice, progress
@@ -47,7 +48,7 @@ def cv(
 
     empty = training.empty()
     check_validates(empty)
-    reader = Reader(reading.open(file), training, empty.publishes == "prediction")
+    reader = Reader(reading.open(file), training, empty)
     records = count(reader.source)
     edges = np.array(fold_edges(records, records if leave_one_out else folds))
     order = np.random.default_rng(seed).permutation(records) if shuffle else None
@@ -87,9 +88,11 @@ def _validate(empty: "Monoid", reader: Reader, edges: "Array", order: "Array | N
         else:
             scored, lost = tally(rests[fold].predict_many(rows), labels)
         records, loss = records + scored, loss + lost
+    if not records:
+        raise RedraftError(f"No record of {reader.source.path} shares a field with those of another fold.")
     if reader.labels:
         return {"records": records, "mistakes": int(loss), "error": loss / records}
-    return {"records": records, "mistakes": None, "surprise": loss / records if records else np.nan}
+    return {"records": records, "mistakes": None, "surprise": loss / records}
 
 
 def _pieces(
@@ -102,7 +105,7 @@ def _pieces(
 
     first = 0
     with progress(title) as advance:
-        for rows, labels, done in reader.chunks():
+        for rows, labels, _, done in reader.chunks():
             batch, known = Batch.of(rows, None, first), np.array(labels, object)
             fold = np.searchsorted(edges, batch.seq if order is None else order[batch.seq], side="right") - 1
             for at, piece in batch.groups(fold):

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from redraft.errors import RedraftError
 from redraftd.cli.files import written
+from redraftd.cli.learning import announce, note_limits
 from redraftd.cli.terminal import compile_notice, note
 
 
@@ -28,4 +29,7 @@ def merge(*models: Path, out: Path) -> None:
                 raise RedraftError(f"{models[0]} and {path}: {error}") from None
     with written(out) as saved:
         saved.write(merged.to_bytes())
-    note(f"Saved {merged.kind}, trained on {merged.records:,} records, to {out}.")
+    if {bool, str} <= set(map(type, merged.classes)):
+        note('Some labels were read as true and false, and others as text, so "yes" may now be two classes.')
+    note_limits(merged.kind, merged.describe())
+    announce(merged, out)

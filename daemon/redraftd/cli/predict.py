@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
+from redraft.errors import RedraftError
 from redraftd.cli.files import FileOptions, Names, written
 from redraftd.cli.learning import Reader, Training
 from redraftd.cli.terminal import compile_notice, progress
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
 
 def predict(
     model: Path,
-    file: Path,
+    file: Path | None = None,
     /,
     *,
     out: Path | None = None,
@@ -30,7 +31,7 @@ def predict(
 
     Args:
         model: What `redraft train` or `redraft merge` saved.
-        file: CSV, JSON Lines or Parquet.
+        file: CSV, JSON Lines or Parquet. Without it, print the model's own plan or facts.
         out: A file to write instead.
         label: The column of labels to ignore, if it is not called "label".
         exclude: Other columns to ignore.
@@ -40,10 +41,14 @@ def predict(
     output = written(out, file, model) if out else nullcontext(sys.stdout.buffer)
     with compile_notice(), output as lines, progress("Predicting") as advance:
         loaded, records = Monoid.load(model), 0
-        for rows, _, done in Reader(
-            reading.open(file), Training(label=label, exclude=exclude), False
-        ).chunks():
-            columns = _answers(loaded, rows)
+        if file is None:
+            lines.write(msgspec.json.Encoder().encode_lines(loaded.results()))
+            return
+        if type(loaded).answer is Monoid.answer:
+            raise RedraftError(f"{loaded.kind} scores no file. `redraft predict {model}` prints its plan.")
+        reader = Reader(reading.open(file), Training(label=label, exclude=exclude), loaded, learning=False)
+        for rows, _, ids, done in reader.chunks(ids=True):
+            columns = ({} if ids is None else {"id": ids.to_pylist()}) | _answers(loaded, rows)
             line = msgspec.defstruct("Line", list(columns), gc=False)
             lines.write(msgspec.json.Encoder().encode_lines(list(map(line, *columns.values()))))
             records += rows.size
@@ -56,6 +61,8 @@ def _answers(model: "Monoid", rows: "Rows") -> dict[str, list[Any]]:
 
     if not isinstance(model, Classifier):
         return {model.publishes or "answer": plain(model.answer(rows))}
+    if int in map(type, model.classes):  # a part that had only 0 and 1 was read as false and true
+        model.classes = [int(label) if isinstance(label, bool) else label for label in model.classes]
     shares = model.probabilities(rows)
     columns = {"prediction": model.named(likeliest(shares)).tolist()}
     if not set(model.classes) <= {False, True}:

@@ -6,12 +6,11 @@ from pathlib import Path
 from threading import Event
 from typing import TYPE_CHECKING, Annotated
 
-import msgspec
 from cyclopts import Parameter, validators
 
 from redraftd.cli.files import FileOptions, written
-from redraftd.cli.learning import Reader, Training, count
-from redraftd.cli.terminal import compile_notice, note, progress
+from redraftd.cli.learning import Reader, Training, announce, count
+from redraftd.cli.terminal import compile_notice, progress
 
 if TYPE_CHECKING:
     from redraft.algebra.monoid import Monoid
@@ -34,14 +33,12 @@ def train(
         jobs: How many parts of the file to learn at once.
     """
     empty = training.empty()
-    reader = Reader(reading.open(file), training, empty.publishes == "prediction")
+    reader = Reader(reading.open(file), training, empty)
     with written(out, file) as saved, compile_notice():
         model = _learn(empty, reader, jobs)
         reader.finish(model)
         saved.write(model.to_bytes())
-    note(f"Saved {model.kind}, trained on {model.records:,} records, to {out}.")
-    if model.publishes is None:  # it answers for the whole file, not for a record
-        print(msgspec.json.encode(model.describe()).decode())
+    announce(model, out)
 
 
 def _learn(empty: "Monoid", reader: Reader, jobs: int) -> "Monoid":
@@ -51,7 +48,7 @@ def _learn(empty: "Monoid", reader: Reader, jobs: int) -> "Monoid":
 
     def learn(number: int, start: int) -> "Monoid":
         model = empty.empty()
-        for rows, labels, done in reader.chunks(parts[number]):
+        for rows, labels, _, done in reader.chunks(parts[number]):
             if stop.is_set():
                 break
             model.learn_many(rows, labels, start=start + records[number])
