@@ -43,8 +43,8 @@ def test_a_key_that_names_a_tenant_decides_unless_it_is_the_id(cluster):
 def test_a_label_outlasts_a_backlog_that_holds_its_record(cluster):
     run = cluster(tasks=2)
     run.send("labels", late("r", True, tenant=None))
-    for _ in range(3):
-        run.tick(20 * DAY, read_to=START)
+    for later in 1000, 40 * DAY, 1000:
+        run.tick(later, read_to=START)
     run.send("instances", record("r"))
     run.tick(DAY, read_to=START)
     run.tick(1000, read_to=START)

@@ -81,6 +81,12 @@ def test_whole_number_classes_stay_numbers(cluster):
     assert list(map(repr, column(run, "prediction")[-3:])) == ["2", "1", "0"]
 
 
+def test_a_later_class_in_the_same_batch_does_not_respell_earlier_outputs(cluster):
+    run = cluster(model={"kind": "naive-bayes"})
+    run.send("instances", *(record(label=digit) for digit in [1, 2, 1]))
+    assert list(map(repr, column(run, "label"))) == ["True", "2", "1"]
+
+
 @pytest.mark.parametrize(("on_change", "lessons"), [("keep", 2), ("restart", 1)])
 def test_a_changed_model_discards_learning_only_when_told_to(cluster, on_change, lessons):
     run = cluster()

@@ -20,9 +20,10 @@ _PLAIN[:2] = False, True
 
 
 def encode(
-    labels: list[Label | None], who: Array, tenants: Tenants, group: Group, faults: dict[int, str]
-) -> Array:
-    """The class of each label. One that the tenant cannot take is added to `faults`, by its place."""
+    labels: list[Label | None], steps: Array, tenants: Tenants, group: Group, faults: dict[int, str]
+) -> None:
+    """Give each step its label's class. One that the tenant cannot take goes into `faults`, by its place."""
+    who = steps["tenant"]
     codes = np.fromiter(map(_CODES.get, labels, repeat(_OTHER)), np.int16, len(labels))
     binary = group.main.rule is not None or not group.many_classes
     for place in np.flatnonzero(codes == _OTHER).tolist():
@@ -37,18 +38,20 @@ def encode(
             faults[place] = f"the label is longer than {MAX_LABEL} characters"
         else:
             known = tenants.classes.setdefault(int(who[place]), [])
+            if not known and isinstance(label, int):
+                steps["is_binary"][:place] |= who[:place] == who[place]
             if label not in known and 2 + len(known) < MAX_CLASSES:
                 known.append(label)
             if label in known:
                 codes[place] = 2 + known.index(label)
             else:
                 faults[place] = f"the tenant already has {MAX_CLASSES} classes"
-    return codes
+    steps["label"] = codes
 
 
-def decode(codes: Array, who: Array, tenants: Tenants) -> list[Label | None]:
+def decode(codes: Array, steps: Array, tenants: Tenants) -> list[Label | None]:
     """Each class as the label that it stands for, and None for no class."""
-    codes = codes.astype(np.uint8)
+    codes, who = codes.astype(np.uint8), steps["tenant"]
     labels: list[Label | None] = _PLAIN[codes].tolist()
     others = np.flatnonzero((codes > 1) & (codes != NO_VERDICT))
     for place, tenant, code in zip(
@@ -58,7 +61,7 @@ def decode(codes: Array, who: Array, tenants: Tenants) -> list[Label | None]:
         labels[place] = known[code - 2] if code - 2 < len(known) else None
     if tenants.classes:  # among other whole numbers, false and true are 0 and 1
         counting = [tenant for tenant in np.unique(who).tolist() if _counts(tenants.classes.get(tenant))]
-        for place in np.flatnonzero((codes <= 1) & np.isin(who, counting)).tolist():
+        for place in np.flatnonzero((codes <= 1) & np.isin(who, counting) & ~steps["is_binary"]).tolist():
             labels[place] = int(codes[place])
     return labels
 

@@ -153,9 +153,9 @@ class Engine:
             tenant=who,
             id=ids_of(ids).hashes,
             time=event.times[which],
-            label=classes.encode(pick(event.labels, which), who, self.tenants, group, faults),
             acted=event.acted[which],
         )
+        classes.encode(pick(event.labels, which), steps, self.tenants, group, faults)
         for place, reason in faults.items():
             results.rejects.append(Reject(int(which[place]), "type" if place in misfits else "label", reason))
         steps = np.delete(steps, list(faults)) if faults else steps

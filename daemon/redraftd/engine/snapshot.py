@@ -54,8 +54,8 @@ def parts(engine: Engine) -> Iterator[tuple[str, bytes | None]]:
         )
     shelf = engine.shelf
     for page in np.flatnonzero(shelf.live).tolist():
-        unsaved = page in shelf.unsaved
-        yield f"shelf/{page}", stored.dump((int(shelf.written[page]), shelf.page(page))) if unsaved else None
+        is_new = page in shelf.unsaved
+        yield f"shelf/{page}", stored.dump((int(shelf.written[page]), shelf.page(page))) if is_new else None
     shelf.unsaved.clear()
 
 

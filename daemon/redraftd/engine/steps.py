@@ -26,6 +26,7 @@ STEP = np.dtype(
         ("label", np.int16),
         ("acted", np.bool_),
         ("is_record", np.bool_),  # and not a label
+        ("is_binary", np.bool_),  # it came before its tenant's third class, in the same event
         # Planned:
         ("entry", np.int32),
         ("seq", np.int64),
