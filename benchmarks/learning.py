@@ -1,4 +1,4 @@
-"""CPU time and memory of the default kind at 20 fields, beside River's one-hot, scaler and logistic regression.
+"""CPU time and memory of the default kind at 20 fields, beside River's scaled logistic regression.
 
     python benchmarks/learning.py [RECORDS]
 

@@ -16,7 +16,12 @@ RULE, SIZE = 'amount > 500 and not verified or country in ["BR", "NG"] and attem
 @pytest.fixture(scope="module")
 def stream():
     shops = [f"s{n}" for n in np.random.default_rng(0).zipf(1.2, SIZE)]
-    rows = payments(SIZE, shop=shops, late=[None] * 700 + [n % 9 for n in range(SIZE - 700)])
+    rows = payments(
+        SIZE,
+        shop=shops,
+        till_id=[None] * 40 + [n % 5 for n in range(SIZE - 40)],
+        late=[None] * 700 + [n % 9 for n in range(SIZE - 700)],
+    )
     early, later = holds("amount > 300 and device != 'new'", rows), holds("age < 30 or shop == 's1'", rows)
     return rows, flipped(np.where(np.arange(SIZE) < 1500, early, later), 0.05)
 

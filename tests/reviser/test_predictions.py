@@ -48,6 +48,13 @@ def test_it_costs_little_when_nothing_beats_the_rule(noise):
     ).sum() + 3
 
 
+def test_very_young_tenants_do_no_worse_than_the_rule():
+    rule, rows = "amount > 500 and not verified", payments(12_000)
+    labels = flipped(holds("amount > 700", rows), 0.02)
+    verdicts = Run(rule, 3000).play(rows, labels, tenant=np.arange(12_000) // 4)
+    assert (verdicts.prediction != labels).sum() <= 1.03 * (holds(rule, rows) != labels).sum()
+
+
 def test_it_follows_drift_and_says_so():
     run, before, after = Run("amount > 600"), payments(10_000), payments(600, seed=1)
     run.play(before, flipped(holds("amount > 600", before), 0.02))

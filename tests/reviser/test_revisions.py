@@ -72,7 +72,7 @@ def test_a_revision_counts_what_it_fixes_and_causes():
     rows = payments(900)
     labels = flipped(holds("amount > 300 and verified", rows), 0.05)
     revisions = Run("amount > 300").play(rows, labels).revisions
-    assert "added verified to amount > 300" in [text for change in revisions for text in change.changes]
+    assert revisions[-1].rule == "amount > 300 and verified"
     for change in revisions:
         before, after = (
             (holds(text, rows) == labels)[: change.step + 1] for text in (change.previous, change.rule)
@@ -94,6 +94,7 @@ def test_a_revision_can_wait_for_approval():
     with pytest.raises(RedraftError, match=f"but revision {waiting.revision} is"):
         run.pool.approve(run.slots[0], waiting.revision + 1)
     approved = run.pool.approve(run.slots[0], waiting.revision)
+    assert approved.changes == ["added verified to amount > 500"]
     assert (approved.rule, approved.pending) == ("amount > 500 and verified", False)
     assert (run.play(rows).revised == holds(approved.rule, rows)).all()
     assert (run.facts()["pending"], run.facts()["distance"]) == (None, 1)

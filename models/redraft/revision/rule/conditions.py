@@ -1,5 +1,7 @@
 """Evaluating a rule, on the record in hand and on all remembered records."""
 
+from typing import Any
+
 import numpy as np
 
 from redraft.compiled import Array
@@ -91,7 +93,8 @@ def _mark_condition(tenant: Record, condition: Record, marks: Array) -> None:
             marks[case] |= (facts[case] & bit) != 0
         return
     values, codes = values_of(tenant, condition.field), codes_of(tenant, condition.field)
-    op, code, number = condition.op, condition.code, np.float32(condition.value)
+    op, code = condition.op, condition.code
+    number: Any = np.float32(condition.value)
     if is_threshold(condition):
         for case in range(len(values)):
             marks[case] |= compares(op, values[case], number)

@@ -11,9 +11,9 @@ RARE = 0.01
 KEEP_COST = 40.0  # of a rare positive that the expert's rule catches
 FIND_COST = 2.0  # of one that it does not
 COST_SPAN = 1000.0
-BENEFIT = 0.5  # of the doubt: the mistakes that the model may trail the rule by, and still overrule it
-DEEPEST = 8.0
-NUDGE = 1e-6
+LEAST_LEAD = 0.5  # mistakes that the model must have saved before it overrules the rule
+DEEPEST = 8.0  # and the most that it can fall behind
+NUDGE = 1e-6  # keeps the probability on the side of the verdict
 
 
 @inner
@@ -35,7 +35,7 @@ def decide(tenant: Record, reading: Record, alarm_cost: float, miss_cost: float)
     if plain:
         alarm_cost, miss_cost = 1.0, miss_factor(tenant, reading.baseline)
     reading.wish = reading.probability * miss_cost > (1 - reading.probability) * alarm_cost
-    trusted = tenant.learned > 0 and tenant.lead[int(reading.drafted)] > -BENEFIT * plain
+    trusted = tenant.lead[int(reading.drafted)] > LEAST_LEAD * min(tenant.cost[0], tenant.cost[1])
     doubted = doubted_of(tenant)
     for place in range(reading.fired_count):  # what a term blocks may never get a label
         trusted &= doubted[reading.fired[place]] > 0

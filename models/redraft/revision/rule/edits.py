@@ -22,6 +22,8 @@ from redraft.revision.rule.terms import conditions_of, copy_term, extract, inser
 from redraft.revision.rule.thresholds import place_threshold, select
 
 MAX_EDITS = 4  # in one revision
+PATIENCE = 24.0  # searches in vain, after which one costs double,
+LAZIEST = 4.0  # and at most this many times
 
 
 @inner
@@ -117,7 +119,7 @@ def _select_for(tenant: Record, search: Record, start: int, end: int, place: int
 
 @inner
 def _edit_term(tenant: Record, search: Record) -> None:
-    """Consider restoring, dropping, narrowing and regrowing the term being edited, and editing its clauses."""
+    """Consider restoring, dropping, narrowing and regrowing a term, and editing its clauses."""
     edited, trial = search.edited, search.trial
     if (
         search.original.size
@@ -222,7 +224,8 @@ def revise(tenant: Record, search: Record, expert: Array) -> bool:
         if tenant.unsearched:
             _apply(tenant, search, search.best)
             edits += 1
-    tenant.credit -= search.effort
+    tenant.credit -= search.effort * min(1 + tenant.barren / PATIENCE, LAZIEST)
+    tenant.barren = 0 if edits else tenant.barren + (search.effort > 0)
     if edits:
         tenant.drafted += 1
         _weigh_revision(tenant, search)

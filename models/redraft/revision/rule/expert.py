@@ -52,7 +52,7 @@ class Expert:
         self.room = len(placed) + LEARNED_CONDITIONS
 
     def _split(self) -> None:
-        """Past MAX_EDITABLE conditions, the rest of the rule is one condition that is kept or dropped whole."""
+        """Past MAX_EDITABLE conditions, the rest of the rule is one condition."""
         parts = self.rule.parts if isinstance(self.rule, t.Or) else (self.rule,)
         size = 0
         for place, part in enumerate(parts):

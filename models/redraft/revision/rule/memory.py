@@ -22,7 +22,7 @@ from redraft.revision.rule.state import (
 
 CANDIDATES = 32  # the records among which two are merged; more than the four kinds, so two are alike
 DULLEST = 0.03  # the interest of a record that every member gets right
-NOISE_INTEREST = 3.0  # times the rate of mistakes: where they are common, one says little
+NOISE_INTEREST = 1.5  # times the rate of mistakes: where they are common, one says little
 ERRED = 0.3
 HORIZON = 4096.0  # records, over which a weight fades by a factor of e,
 RARE_HORIZON = 200.0  # or records of the rarer class, if that is longer
@@ -79,6 +79,7 @@ def remember(tenant: Record, reading: Record, label: bool, cost: float) -> int:
         case = _make_room(tenant)
     entry = cases_of(tenant)[case]
     entry.weight, entry.score, entry.label, entry.baseline = cost, reading.score, label, reading.baseline
+    entry.born = tenant.learned
     entry.erred = reading.baseline != label or reading.drafted != label
     for number in range(tenant.fields):
         values_of(tenant, number)[case] = reading.value[number]
@@ -92,10 +93,12 @@ def remember(tenant: Record, reading: Record, label: bool, cost: float) -> int:
 
 
 @inner
-def fade(tenant: Record, factor: float) -> None:
+def fade(tenant: Record, factor: float, spared: int) -> None:
+    """Scale the weights, except those of the last `spared` records."""
     cases = cases_of(tenant)
     for case in range(len(cases)):
-        cases[case].weight = max(cases[case].weight * factor, 1e-30)
+        if np.uint32(tenant.learned - cases[case].born) > spared:
+            cases[case].weight = max(cases[case].weight * factor, 1e-30)
 
 
 @inner
@@ -105,7 +108,7 @@ def age(tenant: Record) -> None:
         return
     rarer = (min(tenant.seen[0], tenant.seen[1]) + 1) / (tenant.seen[0] + tenant.seen[1] + 2)
     factor = 1 - FADE_EVERY / min(max(HORIZON, RARE_HORIZON / rarer), LONGEST_HORIZON)
-    fade(tenant, factor)
+    fade(tenant, factor, 0)
     for side in range(2):
         tenant.seen[side] *= factor
         tenant.lead[side] *= factor

@@ -4,6 +4,7 @@ A record is passed as one pointer. Kernels that take a tuple of a dozen arrays i
 and take several times as long to compile.
 """
 
+from collections.abc import Callable
 from typing import Any, cast
 
 import numba
@@ -11,11 +12,11 @@ from numba.core import types
 from numba.extending import intrinsic
 from numba.np.arrayobj import populate_array
 
-from redraft.compiled import Function
+from redraft.compiled import Array, Function
 
 
 def inner(function: Function) -> Function:
-    """A kernel that only kernels call. It is compiled once for all integer types, and cached in its callers."""
+    """A kernel that only kernels call. It is compiled once for all integer types, and cached in them."""
     return _inner(function, _nrt=False)
 
 
@@ -34,8 +35,8 @@ def _inner(function: Function, **options: bool) -> Function:
 
 
 def _widened(kind: Any) -> Any:
-    kind = types.unliteral(kind)
-    return types.int64 if isinstance(kind, types.Integer) and kind.bitwidth < 64 else kind
+    kind = getattr(kind, "literal_type", kind)
+    return types.int64 if isinstance(kind, types.Integer) and kind != types.uint64 else kind
 
 
 def _record_at(_: Any, address: Any, dtype: Any) -> Any:
@@ -57,5 +58,7 @@ def _array_at(_: Any, record: Any, offset: Any, count: Any, dtype: Any) -> Any:
     return types.Array(dtype.dtype, 1, "C")(record, types.int64, types.int64, dtype), generate
 
 
-record_at = intrinsic(_record_at)  # (address, dtype): the record that lies there
-array_at = intrinsic(_array_at)  # (record, offset, count, dtype): the array that many bytes after its start
+# The record of this dtype at an address.
+record_at: Callable[[int, Any], Any] = intrinsic(_record_at)
+# From a record, an offset, a count and a dtype: the array that many bytes after the record's start.
+array_at: Callable[[Any, int, int, Any], Array] = intrinsic(_array_at)

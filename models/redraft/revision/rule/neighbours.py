@@ -5,6 +5,8 @@ halves with each unit of a weighted L1 distance between codes. Sums are in integ
 out the same in any order.
 """
 
+from typing import Any
+
 import numpy as np
 
 from redraft.revision.rule.identifiers import categories_recur, numbers_recur
@@ -48,19 +50,20 @@ def pull_on(tenant: Record, reading: Record) -> float:
                 gap = min(np.uint8(max(codes[case], code) - min(codes[case], code)), np.uint8(HIGHEST))
                 distance[case] += np.uint16(gap * relevance) >> 3
         else:
-            far = np.uint16(HIGHEST * relevance >> 3)
+            whole = np.uint16(HIGHEST * relevance >> 3)
             for case in range(len(codes)):
-                distance[case] += far if codes[case] != code else np.uint16(0)
+                distance[case] += whole if codes[case] != code else np.uint16(0)
     total = 0
     for case in range(len(pulls)):
-        halvings, rest = min(distance[case] >> 10, 15), distance[case] & (UNIT - 1)
-        total += np.int32(np.int32(np.int32((2 * UNIT - rest) << 4) >> np.int32(halvings)) * pulls[case])
+        far: Any = np.int64(distance[case])
+        similarity = (2 * UNIT - (far & (UNIT - 1))) << 4 >> min(far >> 10, 15)  # straight between halvings
+        total += int(np.int32(similarity * pulls[case]))
     return total / (32 * UNIT * UNIT)
 
 
 @inner
-def settle(tenant: Record, case: int, others: float) -> None:
-    """Set a record's pull to STRENGTH times the error that is left on it, given the others' pull."""
+def settle(tenant: Record, case: int, others: float) -> float:
+    """Set a record's pull to STRENGTH times the error left on it, given the others' pull. Return its size."""
     entry = cases_of(tenant)[case]
     sign = 2 * entry.label - 1
     margin = sign * (OFFSET * entry.score + others)
@@ -69,6 +72,7 @@ def settle(tenant: Record, case: int, others: float) -> None:
         error = sigmoid(-margin - pull)
         pull += (STRENGTH * error - pull) / (1 + STRENGTH * error * (1 - error))
     pulls_of(tenant)[case] = sign * int(UNIT * min(max(pull, 0.0), STRENGTH))
+    return pull
 
 
 @inner
@@ -86,8 +90,9 @@ def _average_gap(tenant: Record, number: int) -> float:
     codes, total = codes_of(tenant, number), 0
     pairs = min(len(codes), PAIRS)
     for case in range(pairs):
-        one, other = np.int64(codes[case]), np.int64(codes[len(codes) - 1 - case])
-        total += min(abs(one - other), HIGHEST) if LOWEST <= one <= HIGHEST else HIGHEST * (one != other)
+        one, other = codes[case], codes[len(codes) - 1 - case]
+        gap = min(int(np.int64(max(one, other) - min(one, other))), HIGHEST)
+        total += gap if LOWEST <= one <= HIGHEST else HIGHEST * (gap > 0)
     return (total / HIGHEST + 0.5) / (pairs + 1)
 
 

@@ -14,14 +14,15 @@ OMITTED = 1.0  # one of the expert's conditions
 ABANDONED = 2.0  # one of the expert's terms
 BORROWED = 0.5  # one of the expert's conditions, in a learned term
 NEW_TERM = 0.3
-CHURN = 0.5  # a condition that takes the place of another
+CHURN = 0.4  # a condition that takes the place of another
 REFUND = 0.85  # undoing a change earns only this share of its price, so the rule does not flap
 
 NOISE_PRICE = 0.22  # times the deviation of the mistakes: the best of many useless edits saves about that
 CLEAN_PRICE = 1.3  # in mistakes; it falls with their rate, since a mistake among few says more
-NOVICE = 20.0  # records, at which that price is doubled: among so few, anything fits
+NOVICE = 30.0  # records, at which that price is doubled: among so few, anything fits
+DISCOUNT = 0.6  # for an edit that explains all the mistakes, which noise would not allow
 DOUBT = 0.7  # deviations of an edit's own gain
-HEDGE = 0.6  # records that the edit would get wrong, and that the sample may lack
+HEDGE = 0.7  # records that the edit would get wrong, and that the sample may lack
 TINY = 1e-30
 
 
@@ -46,6 +47,7 @@ def set_prices(tenant: Record, search: Record) -> None:
     records = negative / alarm_cost + positive / miss_cost
     clean = CLEAN_PRICE * np.sqrt(np.sqrt((alarms / alarm_cost + misses / miss_cost + 1) / (records + 1)))
     clean *= 1 + NOVICE / len(cases)
+    search.mistakes = alarms + misses + TINY
     search.price[0] = NOISE_PRICE * np.sqrt(alarm_squares) + clean * alarm_cost
     search.price[1] = NOISE_PRICE * np.sqrt(miss_squares) + clean * miss_cost
     search.hedge[0] = HEDGE * max(positive_squares / (positive + TINY), tenant.cost[1] * keep)
@@ -81,9 +83,16 @@ def size_of_edit(search: Record, term: Record) -> float:
 
 
 @inner
+def _discounted(search: Record, gain: float, size: float) -> float:
+    return size * (1 - DISCOUNT * min(max(gain, 0.0) / search.mistakes, 1.0) ** 2)
+
+
+@inner
 def could_pay(search: Record, gain: float, size: float) -> bool:
     """Whether an edit that saves this much could beat the best so far."""
-    return bool(gain - size * min(search.price[0], search.price[1]) > search.best_profit)
+    return bool(
+        gain - _discounted(search, gain, size) * min(search.price[0], search.price[1]) > search.best_profit
+    )
 
 
 @inner
@@ -100,7 +109,7 @@ def consider(tenant: Record, search: Record, term: Record) -> None:
             caught += max(gain, 0.0) * holds
             cleared += max(gain, 0.0) * (not holds)
             harm += max(-gain, 0.0)
-            # Were the edit useless, it would fix as much as it harms. And a heavy record may be luck of the draw.
+            # A useless edit fixes as much as it harms, and a heavy record may be the luck of the draw.
             variance += 2 * gain * gain if gain < 0 else max(gain - tenant.cost[int(holds)], 0.0) ** 2
     search.effort += 50 + tenant.records
     fixed, size = caught + cleared, size_of_edit(search, term)
@@ -111,7 +120,7 @@ def consider(tenant: Record, search: Record, term: Record) -> None:
         profit = -size * min(search.price[0], search.price[1])
     else:
         price = (cleared * search.price[0] + caught * search.price[1]) / fixed
-        profit = fixed - harm - size * price
+        profit = fixed - harm - _discounted(search, fixed - harm, size) * price
         if size > 0:
             hedge = (cleared * search.hedge[0] + caught * search.hedge[1]) / fixed
             profit -= DOUBT * np.sqrt(variance) + hedge

@@ -65,6 +65,7 @@ SEARCH = struct(
     histogram=("f8", 512),
     price=("f8", 2),  # of a condition that removes false alarms, or misses
     hedge=("f8", 2),
+    mistakes="f8",  # what the draft's cost
     effort="f8",
     current="f8",  # what the term being edited gains as it stands
     edited=TERM,

@@ -40,6 +40,7 @@ VACANCY_WAGE = 1.2  # and for each empty place in the memory, which the other me
 SAVINGS = 2e6
 TIDY_EVERY = 256  # records between searches while the draft makes no mistake
 WEIGH_EVERY = 64
+SLIGHT_PULL = 0.1  # a record that pulls less unsettles no other
 EXPLAINED = 3  # fields
 
 END = -1
@@ -94,7 +95,7 @@ def _learn(tenant: Record, reading: Record, label: bool, cost: float) -> None:
     """Learn the record in hand, and do whatever upkeep is due."""
     learn_linear(tenant, reading, label)
     track_sway(tenant, reading)
-    settle(tenant, remember(tenant, reading, label, cost), reading.pull)
+    pull = settle(tenant, remember(tenant, reading, label, cost), reading.pull)
     watch(tenant, reading)
     fields = fields_of(tenant)
     for number in range(len(fields)):
@@ -103,7 +104,8 @@ def _learn(tenant: Record, reading: Record, label: bool, cost: float) -> None:
     tenant.learned += 1
     if tenant.learned % WEIGH_EVERY == 0 or refit_due(tenant.learned):
         weigh_fields(tenant, reading)
-    revisit(tenant, reading, int(chance(tenant, 2) * tenant.records))
+    for draw in range((pull > SLIGHT_PULL) * (1 + (tenant.records < MAX_RECORDS))):
+        revisit(tenant, reading, int(chance(tenant, 2 + draw) * tenant.records))
     age(tenant)
     track_drift(tenant, reading.drafted != label)
     wage = WAGE * max(tenant.fields, PAID_FIELDS) + VACANCY_WAGE * (MAX_RECORDS - tenant.records)

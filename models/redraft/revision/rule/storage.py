@@ -15,7 +15,8 @@ from redraft.revision.rule.vocabulary import MAX_LEVELS, rebuild_index
 
 FORMAT = b"RDRULE\0\1"
 FIRST_RECORDS = 32
-_LAYOUT = s.TENANT.fields["fields"][1]  # the bytes of `room` and `parts`
+SPARE_ROOM = 32  # levels
+_LAYOUT = s.ROOM.itemsize + s.PARTS * s.PART.itemsize  # the bytes that a TENANT starts with
 _HEAD = s.TENANT.itemsize
 _COUNTS = struct.Struct("<3i")  # fields, levels and records, which follow them
 _ROOM = struct.Struct("<5i")
@@ -71,7 +72,7 @@ class Buffer:
         return np.ndarray((), s.TENANT, self.bytes)
 
     def part(self, part: int, dtype: np.dtype[Any], count: int, line: int = 0) -> Array:
-        at, _, width = struct.unpack_from("<3i", self.bytes, _ROOM.size + part * s.PART.itemsize)
+        at, _, width = struct.unpack_from("<3i", self.bytes.data, _ROOM.size + part * s.PART.itemsize)
         return np.ndarray(count, dtype, self.bytes, at + line * width)
 
     def draft(self) -> Array:
@@ -98,13 +99,15 @@ class Buffer:
         """A copy with at least this much room, and some to spare where more is likely to be needed."""
         room = self.room
         if levels > room.levels:
-            levels = min(levels + max(levels // 2, 16), MAX_LEVELS + 1)
+            levels = min(levels + max(levels // 2, SPARE_ROOM), MAX_LEVELS + 1)
         if records > room.records:
             records = min(max(FIRST_RECORDS, 1 << (records - 1).bit_length()), s.MAX_RECORDS)
-        return self.moved(Room(*map(max, (fields, levels, records), room), room.conditions, room.facts))
+        fields, levels, records = map(max, (fields, levels, records), room)
+        return self.moved(Room(fields, levels, records, room.conditions, room.facts))
 
     def _needed(self) -> Room:
-        return Room(*_COUNTS.unpack_from(self.bytes, _LAYOUT), self.room.conditions, self.room.facts)
+        fields, levels, records = _COUNTS.unpack_from(self.bytes.data, _LAYOUT)
+        return Room(fields, levels, records, self.room.conditions, self.room.facts)
 
     def size(self) -> int:
         """The bytes in use."""

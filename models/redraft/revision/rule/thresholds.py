@@ -5,7 +5,7 @@ import numpy as np
 from redraft.compiled import Array
 from redraft.revision.rule.conditions import compares, mark_term
 from redraft.revision.rule.native import inner
-from redraft.revision.rule.state import ABOVE, AT_LEAST, AT_MOST, Record, codes_of, values_of
+from redraft.revision.rule.state import BELOW, Record, codes_of, values_of
 from redraft.revision.rule.terms import conditions_of
 
 TOLERANCE = 0.25  # the share of a condition's price that a round threshold may give away
@@ -57,7 +57,7 @@ def _sort(search: Record, values: Array, codes: Array) -> int:
 @inner
 def _roundest(low: float, high: float, op: int) -> float:
     """The roundest threshold that puts `low` on one side and `high` on the other."""
-    upward = op == ABOVE or op == AT_LEAST
+    upward = op < BELOW
     for exponent in range(len(_POWERS) - 2, 1 - len(_POWERS), -1):
         scale = _POWERS[abs(exponent)]
         middle = (low + high) / 2 * scale if exponent < 0 else (low + high) / 2 / scale
@@ -71,7 +71,7 @@ def _roundest(low: float, high: float, op: int) -> float:
             stored = np.float64(np.float32(threshold))
             if compares(op, high, stored) == upward and compares(op, low, stored) != upward:
                 return float(threshold)
-    return low if op == ABOVE or op == AT_MOST else high
+    return low if compares(op, low, low) != upward else high
 
 
 @inner
@@ -81,7 +81,7 @@ def place_threshold(tenant: Record, search: Record, condition: Record) -> bool:
     count = _sort(search, values, codes_of(tenant, condition.field))
     if count == 0:
         return False
-    sign = -1.0 if op == ABOVE or op == AT_LEAST else 1.0
+    sign = -1.0 if op < BELOW else 1.0
     gains, best, gain = search.gains, 0, 0.0
     gains[0] = 0
     for cut in range(1, count + 1):  # a cut has that many records below it

@@ -58,7 +58,7 @@ def read(tenant: Record, reading: Record, rows: Rows, row: int, admit: bool) -> 
             number = _admit_field(tenant, rows.hashes[cell.name], name, value)
         if number < 0:
             reading.new_fields += 1
-            reading.new_levels += cell.text >= 0
+            reading.new_levels += 1
             continue
         field, guess = fields_of(tenant)[number], number + 1
         reading.value[number] = value
