@@ -8,6 +8,7 @@ import json
 import os
 import subprocess
 import sys
+import time
 from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -52,12 +53,13 @@ def wabbit(path: Path, options: str) -> None:
     print(json.dumps({"mistakes": mistakes}))
 
 
-def measure(*command: object) -> tuple[float, float, int]:
-    """Seconds of CPU, peak megabytes and mistakes."""
+def measure(*command: object) -> tuple[float, float, float, int]:
+    """Seconds of CPU and on the clock, peak megabytes and mistakes."""
+    began = time.perf_counter()
     with subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE) as process:
         mistakes = json.load(process.stdout)["mistakes"]
         usage = os.wait4(process.pid, 0)[2]
-    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024, mistakes
+    return usage.ru_utime + usage.ru_stime, time.perf_counter() - began, usage.ru_maxrss / 1024, mistakes
 
 
 def main(count: int) -> None:
@@ -77,9 +79,9 @@ def main(count: int) -> None:
             *SCRIPT, "wabbit", files[count].with_suffix(".vw"), ""
         )
         runs["Vowpal Wabbit, CSV, -q ::"] = measure(*SCRIPT, "wabbit", files[count], "-q ::")
-    print(f"{'':32}{'CPU s':>8}{'ratio':>8}{'MB':>8}{'mistakes':>10}")
-    for name, (seconds, megabytes, mistakes) in runs.items():
-        print(f"{name:32}{seconds:8.1f}{seconds / ours:8.2f}{megabytes:8.0f}{mistakes:10,}")
+    print(f"{'':32}{'CPU s':>8}{'ratio':>8}{'wall s':>8}{'MB':>8}{'mistakes':>10}")
+    for name, (seconds, wall, megabytes, mistakes) in runs.items():
+        print(f"{name:32}{seconds:8.1f}{seconds / ours:8.2f}{wall:8.1f}{megabytes:8.0f}{mistakes:10,}")
 
 
 if __name__ == "__main__":

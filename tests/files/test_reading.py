@@ -212,3 +212,17 @@ def test_misspelt_names_get_the_nearest(saved):
     labels.read(source.head())
     with pytest.raises(RedraftError, match='Did you mean "fraud"'):
         labels.check_positive()
+
+
+def test_codes_and_other_spellings_far_down_a_plain_column(tmp_path, monkeypatch):
+    monkeypatch.setattr(text, "HEAD", 50)
+    last = ["0.5,FALSE", "007,", ",tRue", "1234567890123456789,1"]
+    (tmp_path / "a.csv").write_text("x,b\n" + "1,True\n" * 50 + "\n".join(last))
+    rows = next(open_file(tmp_path / "a.csv").batches()).rows()
+    assert [rows.record(row) for row in range(49, 54)] == [
+        {"x": 1, "b": True},
+        {"x": 0.5, "b": False},
+        {"x": "007"},
+        {"b": True},
+        {"x": "1234567890123456789", "b": 1},
+    ]

@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import os
 import sys
 
 from cyclopts import App
@@ -46,11 +47,15 @@ class _NoPandas:
 
 
 def main() -> None:
+    gc.set_threshold(50_000)  # imports and decoders make many objects, and little garbage
     atexit.register(gc.freeze)  # or Python searches all of Numba for garbage on its way out
     sys.meta_path.insert(0, _NoPandas)
     try:
         application()()
     except RedraftError as error:
         sys.exit(printable(f"redraft: {error}"))
+    except BrokenPipeError:  # as in `redraft predict ... | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python's last flush fails too
+        sys.exit(1)
     finally:
         sys.meta_path.remove(_NoPandas)

@@ -6,8 +6,11 @@ Boolean, a missing value or stray text, so nothing depends on where a block ends
 
 from dataclasses import dataclass
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+
+from redraft.compiled import Array
 
 # In a column of text, "NA" may be Namibia and "none" an answer.
 NO_TEXT = r"^(|NULL|null|N/A|n/a|#N/A|NaN|\\N|<NA>)$"
@@ -16,6 +19,7 @@ NO_VALUE = (
     r"|#n/a|#[a-z/0]+[!?])$"  # a spreadsheet's errors
 )
 _USUAL_BLANKS = ["", "NA", "N/A", "n/a", "NULL", "null", "None", "?", "-", "\\N", "#N/A"]
+_USUAL_BOOLEANS = ["true", "True", "TRUE", "false", "False", "FALSE"]
 _BOOLEAN = r"(?i)^(true|false)$"
 _CODE = r"^(0+[1-9]\d*|[1-9]\d{15,})$"  # a number would lose the zero, or the last digits
 _GROUPING = " '’"
@@ -78,6 +82,8 @@ def as_text(cells: pa.Array) -> pa.Array:
 
 def as_values(cells: pa.Array, point: str | None) -> list[pa.Array]:
     """The cells as arrays of numbers, Booleans and text, of which at most one has a value in each row."""
+    if (booleans := _plain_booleans(cells)) is not None:
+        return [booleans]
     if point and (numbers := _plain_numbers(cells, point)) is not None:
         return [numbers]
     coded = cells.dictionary_encode()
@@ -92,6 +98,13 @@ def as_values(cells: pa.Array, point: str | None) -> list[pa.Array]:
     return [part.take(coded.indices) for part in (numbers, booleans, strays) if part.null_count < len(part)]
 
 
+def _plain_booleans(cells: pa.Array) -> pa.Array | None:
+    if not len(cells) or cells[0].as_py() not in _USUAL_BOOLEANS:
+        return None
+    places = pc.index_in(cells, pa.array(_USUAL_BOOLEANS))
+    return pc.less(places, 3) if places.null_count == cells.null_count else None
+
+
 def _plain_numbers(cells: pa.Array, point: str) -> pa.Array | None:
     """The usual case, with no regular expression for each cell: nothing but simple numbers and blanks."""
     if point == ",":
@@ -103,9 +116,17 @@ def _plain_numbers(cells: pa.Array, point: str) -> pa.Array | None:
         cells = where(pc.invert(pc.is_in(cells, pa.array(_USUAL_BLANKS))), cells)
         if (numbers := _cast(cells)) is None:
             return None
-    unsure = pc.or_(pc.starts_with(cells, "0"), pc.greater_equal(pc.abs(numbers), 1e15))
-    unsure = cells.filter(pc.and_(unsure, pc.greater_equal(numbers, 1)))
-    return None if pc.any(pc.match_substring_regex(unsure, _CODE)).as_py() else numbers
+    values = numbers.to_numpy(False)
+    unsure = (values >= 1e15) | ((values >= 1) & (_first_bytes(cells) == ord("0")))
+    coded = unsure.any() and pc.any(pc.match_substring_regex(cells.filter(unsure), _CODE)).as_py()
+    return None if coded else numbers
+
+
+def _first_bytes(cells: pa.StringArray) -> Array:
+    """Of each cell that has any. Arrow's `starts_with` takes as long as parsing the number."""
+    _, offsets, data = cells.buffers()
+    starts = np.frombuffer(offsets, np.int32)[cells.offset :][: len(cells)]
+    return np.frombuffer(data or b" ", np.uint8).take(starts, mode="clip")
 
 
 def _cast(cells: pa.Array) -> pa.Array | None:

@@ -95,7 +95,8 @@ class DelimitedBatch(Batch):
         self.size = self.table.num_rows
 
     def cells(self, column: str) -> pa.Array:
-        return self.table[column].combine_chunks()
+        chunks = self.table[column]
+        return chunks.chunk(0) if chunks.num_chunks == 1 else chunks.combine_chunks()  # which would copy
 
     def texts(self, column: str) -> pa.StringArray:
         return cells.trimmed(self.cells(column))

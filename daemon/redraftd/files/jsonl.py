@@ -76,8 +76,9 @@ class JsonBatch(Batch):
             values = [_value(record, column) for record in self.records]
         else:
             values = [record.get(column) for record in self.records]
-        spelt = [v if v is None or type(v) is str else msgspec.json.encode(v).decode() for v in values]
-        return cells.trimmed(pa.array(spelt, pa.string()))
+        if set(map(type, values)) - {type(None)} not in ({str}, {bool}):
+            values = [v if v is None or type(v) is str else msgspec.json.encode(v).decode() for v in values]
+        return cells.trimmed(pa.array(values).cast(pa.string()))
 
     def place(self, row: int) -> str:
         return self.file.place(self._lines[row])

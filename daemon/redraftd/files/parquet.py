@@ -46,7 +46,7 @@ class ParquetFile(Source):
             )
         return parts
 
-    def batches(self, skip: Skip | None = None) -> Iterator[Batch]:
+    def batches(self, skip: Skip | None = None) -> Iterator["ParquetBatch"]:
         size = max(64, CELLS // max(len(self.columns), 8))
         first = 0
         with self._open() as file:

@@ -106,8 +106,8 @@ class RecordReader:
             )
             _find_faults(records)
             if self.blank is not None:
-                for row in np.flatnonzero(np.equal(records.labels, np.array(None)) & ~records.acted).tolist():
-                    records.labels[row] = self.blank
+                pairs = zip(records.labels, records.acted, strict=True)
+                records.labels = [self.blank if one is None and not acted else one for one, acted in pairs]
             if not self.source.enveloped:
                 _hide_unseen(records)
             yield records
