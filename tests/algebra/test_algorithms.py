@@ -9,9 +9,11 @@ from sklearn.model_selection import KFold
 
 from redraft.algebra import Free, cross_validate, leave_one_out, registry, train
 from redraft.algebra.laws import assert_same
+from redraft.algebra.validation import complements
 from redraft.classifiers import FullBayes, NaiveBayes
 from redraft.distributions import Normal
 from redraft.errors import RedraftError
+from redraft.structures import Scheduling
 from tests.algebra.streams import mixed, numbers
 
 
@@ -47,6 +49,13 @@ def test_cross_validation_equals_retraining(model, folds):
     result = cross_validate(model, table, y, folds=folds)
     assert result.answers.tolist() == expected
     assert (result.records, result.mistakes) == (88, (y != expected).sum() - 2)
+
+
+def test_each_complement_has_all_the_other_folds_in_order():
+    sizes = list(range(300))
+    for left_out, rest in enumerate(complements([Scheduling().learn_many([size]) for size in sizes])):
+        assert [job.size for job in sorted(rest.items())] == sizes[:left_out] + sizes[left_out + 1 :]
+    assert left_out == 299
 
 
 def test_shuffled_answers_keep_the_order_of_the_records():

@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from sklearn.model_selection import KFold, cross_val_predict
@@ -68,6 +69,9 @@ def test_cv_agrees_with_scikit_learn(redraft):
     expected = (cross_val_predict(GaussianNB(), X, y, cv=KFold(7)) != y).sum()
     assert (result["records"], result["mistakes"]) == (403, expected)
     assert redraft("cv all.csv --leave-one-out --shuffle") == redraft("cv all.csv --folds 403")
+    order = np.random.default_rng(0).permutation(403).argsort()
+    shuffled = (cross_val_predict(GaussianNB(), X[order], y[order], cv=KFold(7)) != y[order]).sum()
+    assert json.loads(redraft("cv all.csv --folds 7 --shuffle --json"))["mistakes"] == shuffled
     assert "mean surprise" in redraft("cv all.csv --model multivariate-normal")
 
 
@@ -100,6 +104,39 @@ def test_training_and_merging_say_when_a_model_is_of_a_sample(redraft, model):
     for line in f"train all.csv --out m --model {model}", "merge m m --out both":
         redraft(line)
         assert "fitted to a sample of 20 records" in redraft.notes
+
+
+@pytest.mark.parametrize("kind", ["naive-bayes", "decision-tree", "normal"])
+def test_predicting_on_other_columns_is_pointed_out(redraft, kind):
+    X, y = numbers(100)
+    pd.DataFrame(X).assign(label=y).to_csv("all.csv", index=False)
+    pd.DataFrame(X).add_prefix("other").to_csv("other.csv", index=False)
+    redraft(f"train all.csv --model {kind} --out m")
+    for name in "all", "other":
+        assert len(redraft(f"predict m {name}.csv").splitlines()) == 100
+        assert ("no fields" in redraft.notes) == (name == "other")
+
+
+def test_a_reader_that_stops_early_causes_no_traceback(redraft):
+    Path("all.csv").write_text("x\n" + "1\n2\n" * 20_000)
+    redraft("train all.csv --model normal --out m")
+    command = [sys.executable, "-m", "redraftd.cli", "predict", "m", "all.csv"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        process.stdout.close()
+        assert b"BrokenPipe" not in process.stderr.read()
+
+
+@pytest.mark.parametrize("kind", ["decision-stump", "knn", "nearest-centroid", "bagging"])
+def test_cv_of_other_classifiers_equals_retraining(redraft, kind):
+    X, y = numbers(120, classes=2)
+    X, y = pd.DataFrame(X.round(3)), y == 1
+    X.assign(label=y).to_csv("all.csv", index=False)
+    mistakes = 0
+    for _, fold in KFold(3).split(X):
+        model, first, end = registry.model(kind)(), fold[0], fold[-1] + 1
+        model.learn_many(X[:first], y[:first]).learn_many(X[end:], y[end:], start=end)
+        mistakes += (model.predict_many(X[first:end]) != y[first:end]).sum()
+    assert json.loads(redraft(f"cv all.csv --model {kind} --folds 3 --json"))["mistakes"] == mistakes
 
 
 def test_plans_are_printed(redraft):

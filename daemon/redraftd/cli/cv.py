@@ -51,7 +51,7 @@ def cv(
     reader = Reader(reading.open(file), training, empty)
     records = count(reader.source)
     edges = np.array(fold_edges(records, records if leave_one_out else folds))
-    order = np.random.default_rng(seed).permutation(records) if shuffle else None
+    order = np.random.default_rng(seed).permutation(records) if shuffle and len(edges) <= records else None
     with compile_notice():
         result: dict[str, Any] = {"kind": empty.kind, "folds": len(edges) - 1} | _validate(
             empty, reader, edges, order
@@ -78,10 +78,15 @@ def _validate(empty: "Monoid", reader: Reader, edges: "Array", order: "Array | N
     models = [empty.empty() for _ in edges[1:]]
     for fold, start, rows, labels in _pieces(reader, edges, order, "Training"):
         models[fold].learn_many(rows, labels, start=start)
-    rests: list[Any] = list(complements(models))
-    reader.finish(rests[-1] + models[-1])
+    coming: Iterator[tuple[int, Any]] = enumerate(complements(models))
+    rests = dict([next(coming)])
+    reader.finish(models[0] + rests[0])
+    if order is not None:
+        rests.update(coming)
     records, loss = 0, 0.0
     for fold, _, rows, labels in _pieces(reader, edges, order, "Scoring"):
+        if fold not in rests:  # consecutive folds come once each, in order
+            rests = dict([next(coming)])
         if labels is None:
             surprises = rests[fold].surprise_many(rows)
             scored, lost = int(np.count_nonzero(~np.isnan(surprises))), float(np.nansum(surprises))

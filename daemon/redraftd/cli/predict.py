@@ -10,7 +10,7 @@ import msgspec
 from redraft.errors import RedraftError
 from redraftd.cli.files import FileOptions, Names, written
 from redraftd.cli.learning import Reader, Training
-from redraftd.cli.terminal import compile_notice, progress
+from redraftd.cli.terminal import compile_notice, note, progress
 
 if TYPE_CHECKING:
     from redraft.algebra.monoid import Monoid
@@ -37,6 +37,7 @@ def predict(
         exclude: Other columns to ignore.
     """
     from redraft.algebra.monoid import Monoid
+    from redraft.features.records import from_records
 
     output = written(out, file, model) if out else nullcontext(sys.stdout.buffer)
     with compile_notice(), output as lines, progress("Predicting") as advance:
@@ -47,12 +48,17 @@ def predict(
         if type(loaded).answer is Monoid.answer:
             raise RedraftError(f"{loaded.kind} scores no file. `redraft predict {model}` prints its plan.")
         reader = Reader(reading.open(file), Training(label=label, exclude=exclude), loaded, learning=False)
+        blank, informed = _answers(loaded, from_records([{}])), False
         for rows, _, ids, done in reader.chunks(ids=True):
-            columns = ({} if ids is None else {"id": ids.to_pylist()}) | _answers(loaded, rows)
+            answers = _answers(loaded, rows)
+            informed = informed or any(answers[key] != blank[key] * rows.size for key in blank)
+            columns = ({} if ids is None else {"id": ids.to_pylist()}) | answers
             line = msgspec.defstruct("Line", list(columns), gc=False)
             lines.write(msgspec.json.Encoder().encode_lines(list(map(line, *columns.values()))))
             records += rows.size
             advance(done, records)
+    if records and not informed:
+        note(f"Every record got the answer of one with no fields. Does {file} have the model's columns?")
 
 
 def _answers(model: "Monoid", rows: "Rows") -> dict[str, list[Any]]:

@@ -40,6 +40,8 @@ class Batch(NamedTuple):
 
     def cut(self, first: int, end: int) -> "Batch":
         """Consecutive records, without copying their cells."""
+        if end - first == len(self.seq):
+            return self
         rows = _cut(self.rows, first, end)
         return Batch(rows, self.label[first:end], self.seq[first:end], self.learn[first:end])
 

@@ -1,12 +1,15 @@
 """Cross-validation in linear time.
 
 Each fold is learned once. The model that leaves a fold out is the merge of the folds before it and those
-after it, which takes about three merges a fold, subtracts nothing and keeps the order of the records.
+after it, which takes three or four merges a fold, subtracts nothing and keeps the order of the records.
 """
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from itertools import pairwise
+from math import isqrt
+from operator import iadd
 from typing import Any
 
 import numpy as np
@@ -19,6 +22,8 @@ from redraft.algebra.parallel import M, even_edges
 from redraft.compiled import Array
 from redraft.errors import RedraftError
 from redraft.pool import NO_CLASS
+
+BLOCK = 128  # folds; past this many, one more merge for each keeps memory to the root of their number
 
 
 @dataclass(frozen=True)
@@ -64,14 +69,19 @@ def leave_one_out(model: Any, X: Any, y: Any = None) -> Validation:
 
 
 def complements(models: Sequence[M]) -> Iterator[M]:
-    """For each model in turn, the merge of all the others."""
-    before = models[0].empty()
-    afters = [before.empty()]
-    for model in reversed(models[1:]):
-        afters.append(model + afters[-1])
-    for model in models:
-        yield before + afters.pop()
-        before += model
+    """For each model in turn, the merge of all the others. Suffixes are held for one block at a time."""
+    size, before = max(BLOCK, isqrt(len(models))), models[0].empty()
+    blocks = [models[first : first + size] for first in range(0, len(models), size)]
+    later = [before.empty()]
+    for block in reversed(blocks[1:]):
+        later.append(reduce(iadd, block, before.empty()) + later[-1])
+    for block in blocks:
+        afters = [later.pop()]
+        for model in reversed(block[1:]):
+            afters.append(model + afters[-1])
+        for model in block:
+            yield before + afters.pop()
+            before += model
 
 
 def tally(predictions: Array, labels: Any) -> tuple[int, int]:

@@ -62,9 +62,11 @@ class Window(Generic[M]):
                 panes.filling.learn(lesson)
                 panes.covered += lesson.size
                 self._advance()
-        if answering:
-            return panes.model.join(answers) if answers else panes.model.answer(batch.rows)
-        return None
+        if not answering:
+            return None
+        if len(answers) == 1:
+            return answers[0]
+        return panes.model.join(answers) if answers else panes.model.answer(batch.rows)
 
     def _advance(self) -> None:
         panes = self._panes

@@ -9,7 +9,6 @@ Family = Literal[
     "normal", "log-normal", "exponential", "poisson", "geometric", "binomial", "categorical", "kernel-density"
 ]
 NORMAL, LOG_NORMAL, EXPONENTIAL, POISSON, GEOMETRIC, BINOMIAL, CATEGORICAL, KERNEL_DENSITY = range(1, 9)
-IGNORED = 0
 CODES: dict[str | None, int] = {name: code for code, name in enumerate((None, *get_args(Family)))}
 
 LARGEST = 1e100  # so that sums of squares stay finite
