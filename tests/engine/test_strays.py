@@ -61,3 +61,13 @@ def test_a_burst_past_one_tasks_share_is_asked_about_before_any_is_dropped(clust
     assert sorted(outcomes) == sorted([*((f"t{n % 7}", n, n % 2 == 0) for n in range(60)), ("t3", 3, True)])
     assert outcomes.index(("t3", 3, False)) < outcomes.index(("t3", 3, True))
     assert (len(run.tasks[0].finder.held), run.tasks[0].finder.unmatched) == (25, 5)
+
+
+def test_labels_for_one_unknown_id_do_not_pile_up(cluster):
+    run = cluster()
+    run.send("labels", *[late("r", False, tenant=None)] * 99, late("r", True, tenant=None))
+    run.restart()
+    assert run.tasks[0].finder.unmatched == 84
+    run.send("instances", record("r"))
+    run.tick(1000)
+    assert run.out["outcomes"][-1]["label"] is True

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from redraftd.engine.task import Task
 
 IDS_PER_QUESTION = 500  # so that an answer fits one Kafka record
+LABELS_PER_ID = 16  # the latest are kept
 FIRST_RETRY, LAST_RETRY = 2000, 600_000
 PATIENCE = 60_000  # for a round's answers
 
@@ -57,7 +58,11 @@ class Finder:
 
     def change(self, event: Strays) -> None:
         for stray in event.added:
-            self.held.setdefault(stray.id, []).append(stray)
+            same = self.held.setdefault(stray.id, [])
+            same.append(stray)
+            if len(same) > LABELS_PER_ID:
+                del same[0]
+                self.unmatched += 1
         for id in event.found:
             del self.held[id]
         self.unmatched += sum(len(self.held.pop(id)) for id in event.unmatched)

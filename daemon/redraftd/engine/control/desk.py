@@ -166,7 +166,7 @@ class Desk:
             task.apply(order)
         if isinstance(command, commands.Delete):
             task.outbox.publish("mistakes", [command.tenant], [None])
-            task.broadcast(inbox.Deleted())
+            task.post.broadcast(inbox.Deleted())
 
     def _replay(self, command: Replay, now: int) -> Entry:
         done, fresh = self._memory.replayed.get(command.log, []), list[spans.Span]()
