@@ -42,8 +42,8 @@ def test_the_environment_overrides_the_file(tmp_path):
 
 
 def test_a_tenant_of_another_kind_inherits_the_rule_but_not_the_options(tmp_path):
-    text = "model: {kind: rev-k-pdnf, k: 1, rule: a}\ntenants: {007: {model: {kind: naive-bayes}}, no: {model: {rule: b}}}"
-    config = loaded(tmp_path, text)
+    tenants = "tenants: {007: {model: {kind: naive-bayes}}, no: {model: {rule: b}}}"
+    config = loaded(tmp_path, "model: {kind: rev-k-pdnf, k: 1, rule: a}\n" + tenants)
     assert config.setup("007").learners["model"].rule == "a"
     assert config.setup("no").learners["model"].options["k"] == 1
     assert config.setup("no").learners["model"].rule == "b"

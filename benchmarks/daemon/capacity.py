@@ -29,8 +29,9 @@ def report(title: str, rig: Rig, seconds: float, records: int) -> None:
     logs = rig.broker.data.glob(f"topics/{rig.deployment.topics['state']}-*/*.log")
     stored = sum(path.stat().st_size for path in logs) / rig.sent_bytes
     restore = restore_seconds(rig)
-    cells = f"{1e6 * seconds / records:.1f} | {peak:.2f} | {stored:.2f} | {restore:.1f} | {time.monotonic() - began:.0f}"
-    print(f"| {title} | {cells} | {rig.peak_gib():.2f} |", flush=True)
+    before = f"{1e6 * seconds / records:.1f} | {peak:.2f} | {stored:.2f}"
+    after = f"{restore:.1f} | {time.monotonic() - began:.0f} | {rig.peak_gib():.2f}"
+    print(f"| {title} | {before} | {after} |", flush=True)
 
 
 def length(broker: Broker) -> None:
@@ -63,9 +64,7 @@ def waiting(broker: Broker) -> None:
 SECTIONS = {section.__name__: section for section in (length, tenants, waiting)}
 
 if __name__ == "__main__":
-    print(
-        "| Run | µs a record | Peak GiB | State topic / input | Restore, s | Kill to ready, s | Peak GiB after |"
-    )
+    print("| Run | µs a record | Peak GiB | State / input | Restore, s | Kill to ready, s | GiB then |")
     print("|---|---|---|---|---|---|---|")
     with local_broker() as broker:
         for name in sys.argv[1:] or SECTIONS:
