@@ -153,3 +153,12 @@ def test_a_number_is_the_same_time_in_a_file_and_on_a_topic(backtest, table, tmp
     result = backtest(table([{"x": 1, "at": at} for at in stated]), "--time", "at", "--config", config)
     expected = times_of(stated, [0] * len(stated), unit, Faults()).tolist()
     assert [one["time"] for one in result["predictions"]] == expected
+
+
+def test_one_chargeback_with_no_time_leaves_the_other_class_assumed(backtest, table):
+    rows = [row | {"reported": row["time"] if row["label"] else ""} for row in stream(300)]
+    next(row for row in rows if row["label"])["reported"] = ""
+    result = backtest(
+        table(rows), "--rule", "a", "--time", "time", "--label-time", "reported", "--wait", "5d"
+    )
+    assert (result["late_labels"]["assume"], result["labelled"]) == (False, 180)

@@ -66,7 +66,7 @@ def test_leaving_out_an_object_leaves_out_all_of_it(lines, parquet):
 
 
 def test_a_column_of_bytes_is_left_out(backtest, parquet):
-    result = backtest(parquet([row | {"key": b"\xff"} for row in ROWS]), "--rule", "x > 50")
+    result = backtest(parquet([row | {"key": b"\xff"} for row in ROWS]), "--exclude", "key")
     assert result["records"] == 200
     assert '"key" holds bytes' in result["warnings"][0]
 

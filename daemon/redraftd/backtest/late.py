@@ -34,8 +34,8 @@ class Timing:
                 np.array(reader.label.read(head), object),
                 np.array(reader.label_times(head)) != NO_TIME,
             )
-            untimed = set(labels[~timed]) - {None}
-            if untimed in ({False}, {True}) and not untimed & set(labels[timed]):
+            untimed = set(labels[~timed]) - set(labels[timed]) - {None}
+            if untimed in ({False}, {True}) and reader.label.binary:
                 assume = bool(untimed.pop())
         longer = delay and (assume is not None or milliseconds(delay) > milliseconds(settings.wait))
         wait = wait or (delay if longer and settings.wait == Settings().wait else None) or settings.wait

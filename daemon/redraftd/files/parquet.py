@@ -29,10 +29,9 @@ class ParquetFile(Source):
         self.columns = [name for name in empty.column_names if not name.startswith("__index_level_")]
         self._head = next(self.batches(), ParquetBatch(self, empty, 0))
         self.enveloped = "tenant" in self.columns and any(name.startswith(FEATURES) for name in self.columns)
-        for name in self.columns[:]:
-            if _is_bytes(self._head.table[name]):
-                self.columns.remove(name)
-                self.notes[name] = f'Column "{name}" holds bytes that are not text, and was left out.'
+        self.unread = [name for name in self.columns if _is_bytes(self._head.table[name])]
+        for name in self.unread:
+            self.notes[name] = f'Column "{name}" holds bytes that are not text, and was left out.'
 
     def head(self) -> Batch:
         return self._head
@@ -77,7 +76,7 @@ class ParquetBatch(Batch):
         self.done = (first + self.size - file.start) / max(file.end - file.start, 1)
 
     def rows(self, without: Collection[str] = ()) -> Rows:
-        dropped = tuple(f"{name}." for name in without)
+        dropped = tuple(f"{name}." for name in (*without, *self.file.unread))
         kept = [name for name in self.file.columns if not f"{name}.".startswith(dropped)]
         kept = [name for name in kept if self.file.fields([name])]
         return from_table(
