@@ -39,6 +39,7 @@ def test_the_environment_overrides_the_file(tmp_path):
     variables = {"REDRAFT_HTTP__PORT": "81", "REDRAFT_NAME": "fraud", "REDRAFT_PORT": "tcp://service:8000"}
     config = loaded(tmp_path, "http: {port: 80}\nkafka: {bootstrap_servers: 'k:1'}", **variables)
     assert (config.http.port, config.name, config.kafka.bootstrap_servers) == (81, "fraud", "k:1")
+    assert loaded(tmp_path, "on_change: keep", REDRAFT_ON_CHANGE="restart").on_change == "restart"
 
 
 def test_a_tenant_of_another_kind_inherits_the_rule_but_not_the_options(tmp_path):
