@@ -29,14 +29,22 @@ def miss_factor(tenant: Record, baseline: bool) -> float:
 
 
 @inner
+def _has_earned_trust(tenant: Record, fires: bool) -> bool:
+    """Whether overruling the draft has paid: in this direction, or well in both and not badly in this."""
+    least, lead = LEAST_LEAD * min(tenant.cost[0], tenant.cost[1]), tenant.lead[int(fires)]
+    unguided = tenant.room.facts == 0 and tenant.seen[0] > 0 and tenant.seen[1] > 0  # no expert to defer to
+    proven = unguided or tenant.lead[0] + tenant.lead[1] > 3 * least
+    return bool(lead > (-3 * least if proven else least))
+
+
+@inner
 def decide(tenant: Record, reading: Record, alarm_cost: float, miss_cost: float) -> None:
     """Take the cheaper verdict, unless that overrules the draft without the evidence to do so."""
     plain = np.isnan(miss_cost)
     if plain:
         alarm_cost, miss_cost = 1.0, miss_factor(tenant, reading.baseline)
     reading.wish = reading.probability * miss_cost > (1 - reading.probability) * alarm_cost
-    trusted = tenant.lead[int(reading.drafted)] > LEAST_LEAD * min(tenant.cost[0], tenant.cost[1])
-    doubted = doubted_of(tenant)
+    trusted, doubted = _has_earned_trust(tenant, reading.drafted), doubted_of(tenant)
     for place in range(reading.fired_count):  # what a term blocks may never get a label
         trusted &= doubted[reading.fired[place]] > 0
     reading.prediction = reading.wish if trusted else reading.drafted

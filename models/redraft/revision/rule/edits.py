@@ -22,7 +22,7 @@ from redraft.revision.rule.terms import conditions_of, copy_term, extract, inser
 from redraft.revision.rule.thresholds import place_threshold, select
 
 MAX_EDITS = 4  # in one revision
-PATIENCE = 24.0  # searches in vain, after which one costs double,
+PATIENCE = 50.0  # searches in vain, after which one costs double,
 LAZIEST = 4.0  # and at most this many times
 
 

@@ -11,7 +11,6 @@ from redraft.errors import RedraftError
 from redraft.features.rows import Rows
 from redraft.pool import Pool, Revision, Steps, Verdicts
 from redraft.revision.rule import step, storage
-from redraft.revision.rule.drift import ALARM
 from redraft.revision.rule.expert import Expert
 from redraft.revision.rule.wording import Wording, Writer
 from redraft.rules import Rule
@@ -111,7 +110,7 @@ class RulePool(Pool):
             "pending": int(tenant["drafted"]) if waits else None,
             "pending_rule": self._writer.word(buffer, buffer.draft()).text if waits else None,
             "distance": wording.distance,
-            "drift": float(max(tenant["drift"], (tenant["alarm"] / ALARM) ** 2)),
+            "drift": float(tenant["drift"]),
             "overflow": int(tenant["overflow"]),
             "remembered": int(tenant["records"]),
         }

@@ -17,12 +17,14 @@ NEW_TERM = 0.3
 CHURN = 0.4  # a condition that takes the place of another
 REFUND = 0.85  # undoing a change earns only this share of its price, so the rule does not flap
 
-NOISE_PRICE = 0.22  # times the deviation of the mistakes: the best of many useless edits saves about that
+NOISE_PRICE = 0.29  # times the deviation of the mistakes: the best of many useless edits saves about that
+TENURE = 60.0  # searches in vain that double that price: each is another chance for luck
 CLEAN_PRICE = 1.3  # in mistakes; it falls with their rate, since a mistake among few says more
 NOVICE = 30.0  # records, at which that price is doubled: among so few, anything fits
 DISCOUNT = 0.6  # for an edit that explains all the mistakes, which noise would not allow
 DOUBT = 0.7  # deviations of an edit's own gain
-HEDGE = 0.7  # records that the edit would get wrong, and that the sample may lack
+HEDGE = 0.55  # records that the edit would get wrong, and that the sample may lack
+NOISY = 0.1  # the rate of mistakes below which the sample is less likely to lack them
 TINY = 1e-30
 
 
@@ -45,13 +47,15 @@ def set_prices(tenant: Record, search: Record) -> None:
         alarms, alarm_squares = alarms + loss, alarm_squares + loss * loss
     alarm_cost, miss_cost = tenant.cost[0], tenant.cost[1] * find
     records = negative / alarm_cost + positive / miss_cost
-    clean = CLEAN_PRICE * np.sqrt(np.sqrt((alarms / alarm_cost + misses / miss_cost + 1) / (records + 1)))
+    rate = (alarms / alarm_cost + misses / miss_cost + 1) / (records + 1)
+    clean, luck = CLEAN_PRICE * np.sqrt(np.sqrt(rate)), min(np.sqrt(rate / NOISY), 1.0)
     clean *= 1 + NOVICE / len(cases)
     search.mistakes = alarms + misses + TINY
-    search.price[0] = NOISE_PRICE * np.sqrt(alarm_squares) + clean * alarm_cost
-    search.price[1] = NOISE_PRICE * np.sqrt(miss_squares) + clean * miss_cost
-    search.hedge[0] = HEDGE * max(positive_squares / (positive + TINY), tenant.cost[1] * keep)
-    search.hedge[1] = HEDGE * max(negative_squares / (negative + TINY), alarm_cost)
+    noise = NOISE_PRICE * (1 + min(tenant.barren / TENURE, 1.0))
+    search.price[0] = noise * np.sqrt(alarm_squares) + clean * alarm_cost
+    search.price[1] = noise * np.sqrt(miss_squares) + clean * miss_cost
+    search.hedge[0] = HEDGE * max(luck * positive_squares / (positive + TINY), tenant.cost[1] * keep)
+    search.hedge[1] = HEDGE * max(luck * negative_squares / (negative + TINY), alarm_cost)
     search.effort += 50 + 2 * len(cases)
 
 

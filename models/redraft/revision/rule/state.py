@@ -154,6 +154,7 @@ TENANT = struct(
     owed="f8",  # positives that only the expert caught, less those that only the model did
     error_rate="f8",
     error_count="f8",
+    run="i8",  # the draft's mistakes in a row
     alarm="f8",
     alarm_age="i8",  # records since the alarm last stood at 0
     drift="f8",
