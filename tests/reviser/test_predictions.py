@@ -107,6 +107,16 @@ def test_rare_positives_keep_the_experts_recall_with_fewer_false_alarms(seed, sh
     assert (flagged & ~labels).sum() < 0.85 * (fired & ~labels).sum()
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_rule_that_catches_every_rare_positive_loses_none_when_it_is_narrowed(seed):
+    rule, rows = "amount > 1150 and not verified", payments(40_000, seed)
+    fired = holds(rule, rows)
+    labels = fired & holds("device == 'new'", rows) & (np.random.default_rng([seed, 3]).random(40_000) < 0.8)
+    flagged = Run(rule).play(rows, labels).prediction == 1
+    assert flagged[labels].all()
+    assert (flagged & ~labels).sum() < 0.4 * (fired & ~labels).sum()
+
+
 @pytest.mark.parametrize("miss", [3, 50, "amount"])
 def test_costs_lower_the_total_cost(miss):
     rule, rows, labels, fired = fraud(60_000, 0, sharp=False)

@@ -8,8 +8,9 @@ from redraft.revision.rule.state import Record, doubted_of
 # With no costs given, a miss costs more as the share of positives falls from COMMON to RARE.
 COMMON = 0.018
 RARE = 0.01
-KEEP_COST = 40.0  # of a rare positive that the expert's rule catches
+KEEP_COST = 80.0  # of a rare positive that the expert's rule catches
 FIND_COST = 2.0  # of one that it does not
+FEW_POSITIVES, FEW_NEGATIVES = 25, 6000  # with fewer of both, nothing says which alarms are safe to drop
 COST_SPAN = 1000.0
 LEAST_LEAD = 0.5  # mistakes that the model must have saved before it overrules the rule
 DEEPEST = 8.0  # and the most that it can fall behind
@@ -48,6 +49,10 @@ def decide(tenant: Record, reading: Record, alarm_cost: float, miss_cost: float)
     for place in range(reading.fired_count):  # what a term blocks may never get a label
         trusted &= doubted[reading.fired[place]] > 0
     reading.prediction = reading.wish if trusted else reading.drafted
+    if plain and reading.baseline and miss_cost > FIND_COST:  # the expert's recall is at stake
+        reading.prediction |= reading.wish or (
+            tenant.seen[1] < FEW_POSITIVES and tenant.seen[0] < FEW_NEGATIVES
+        )
     if plain and miss_cost == 1 and reading.prediction != reading.wish:
         reading.probability = 0.5 + (NUDGE if reading.prediction else -NUDGE)
 
