@@ -79,4 +79,5 @@ def test_going_live(deploy, scratch):
         words = [deployment.path if word == "examples/redraft.yaml" else word for word in words]
         done = subprocess.run([sys.executable, "-m", "redraftd.cli", *words], capture_output=True, text=True)
         assert done.returncode == 0, done.stderr
-        assert "acme" in done.stdout + done.stderr
+        deployment.read("mistakes", 1)
+        assert ("5,000" if words[0] == "send" else "acme") in done.stdout + done.stderr

@@ -5,6 +5,7 @@ per tenant in a dictionary. They store no state, which spares them a cost that R
 """
 
 import asyncio
+import logging
 import sys
 import tempfile
 from collections import defaultdict
@@ -15,6 +16,7 @@ async def bare(broker: str, name: str) -> None:
     """Copies batches with the Kafka client that Redraft uses, and looks at no value."""
     from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
 
+    logging.disable(logging.ERROR)  # while a new broker elects its coordinators
     consumer = AIOKafkaConsumer(
         f"{name}.instances",
         bootstrap_servers=broker,

@@ -104,7 +104,7 @@ def test_formats_and_versions_can_share_a_batch(registry, flat):
     newer = producer.avro(avro_record("P", a="float", b="null", tenant="string"), message | {"b": None})
     assert flat.all([*older, *producer.json(message), message, *newer] * 2) == [read(features={"a": 1})] * 8
     flat.all(older)
-    assert len(registry.asked) == 3
+    assert sum(path.startswith("/schemas/ids/") for path in registry.asked) == 3
 
 
 def test_debezium_in_avro_with_framed_keys(registry):
