@@ -28,6 +28,14 @@ from tests.reviser.streams import Run, flipped, holds, payments, revised
         ("amount / attempts > 200", "amount / attempts > 200 and verified"),
         ('device like "n%" or amount > 800', 'device like "n%" or amount > 1000'),
         (None, "amount > 700"),
+        ("amount / attempts > 200", "amount / attempts > 300"),
+        ("abs(age - 40) between 5 and 10", "abs(age - 40) between 5 and 15"),
+        ("not (amount > 500 or verified)", "not (amount > 700 or verified)"),
+        ("not (amount between 100 and 450 or verified)", "not (amount between 100 and 600 or verified)"),
+        (
+            "verified and (amount > 900 or attempts > 5 and age < 40)",
+            "verified and (amount > 900 or attempts > 3 and age < 40)",
+        ),
     ],
 )
 def test_the_truth_comes_back_in_the_experts_words(rule, truth):
@@ -39,6 +47,43 @@ def test_the_truth_comes_back_in_the_experts_words(rule, truth):
 def test_noise_leaves_a_right_rule_unchanged(noise, seed):
     rule = 'amount > 900 and not verified or country in ["BR", "NG"] and attempts >= 5'
     assert revised(rule, rule, 10_000, noise, seed) == rule
+
+
+@pytest.mark.parametrize(("noise", "most"), [(0.005, 2), (0.05, 6)])
+def test_a_right_rule_is_seldom_touched_on_the_way(noise, most):
+    rule, touched = "amount > 500 and not verified or attempts >= 7", 0
+    for seed in range(50):
+        rows = payments(1000, seed)
+        touched += bool(Run(rule).play(rows, flipped(holds(rule, rows), noise, seed)).revisions)
+    assert touched <= most
+
+
+@pytest.mark.parametrize(
+    ("rule", "truth"),
+    [
+        ("mcc == 7995", "mcc in [7995, 5812]"),
+        ("mcc in [7995, 5812, 4829]", "mcc in [7995, 4829]"),
+        ("amount > 900", "amount > 900 or mcc == 5999"),
+        ("amount > 300", "amount > 300 and mcc != 5999"),
+        ("type_id in [1, 2]", "type_id in [1, 2, 4]"),
+        ("days_to_due_date > 10", "days_to_due_date > 20"),
+        ("amount > 900", "amount > 900 or has_id"),
+    ],
+)
+def test_numeric_codes_and_fields_that_only_sound_like_ids(rule, truth):
+    draw, run = np.random.default_rng(9), Run(rule)
+    rows = payments(
+        3000,
+        mcc=draw.choice([4829, 5411, 5541, 5812, 5999, 6011, 7995], 3000),
+        type_id=draw.integers(0, 7, 3000),
+        days_to_due_date=draw.integers(0, 40, 3000),
+        has_id=draw.random(3000) < 0.2,
+    )
+    verdicts = run.play(rows, holds(truth, rows))
+    run.slots[0] = run.pool.add(run.saved())
+    assert run.facts()["rule"] == truth
+    for change in verdicts.revisions:
+        assert (verdicts.revised == holds(change.rule, rows))[verdicts.revision == change.revision].all()
 
 
 def test_a_missing_term_is_found_through_noise_without_flapping():

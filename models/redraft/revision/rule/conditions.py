@@ -32,7 +32,7 @@ def compares(op: int, value: float, threshold: float) -> bool:
 @inner
 def _matches(op: int, wanted: int, number: float, code: int, value: float) -> bool:
     """As in the rule language, text equals the number that it spells, but no other text."""
-    same = (code == wanted) | ((value == number) & ((code <= HIGHEST) | (wanted == ANY_CODE)))
+    same = (code == wanted) | ((value == number) & ((code <= HIGHEST) | (wanted <= ANY_CODE)))
     return same if op == IS else (not same) & (code != MISSING)
 
 

@@ -2,24 +2,27 @@
 
 from redraft.compiled import Array
 from redraft.revision.rule.conditions import clause_end, count_cover, is_threshold, mark_term, term_end
-from redraft.revision.rule.growing import NUMBER_BINS, complete, grow, tally
-from redraft.revision.rule.identifiers import categories_recur
+from redraft.revision.rule.growing import NUMBER_BINS, complete, grow, run_of, tally
+from redraft.revision.rule.identifiers import categories_recur, is_whole
 from redraft.revision.rule.linear import forget_term
 from redraft.revision.rule.native import inner
 from redraft.revision.rule.pricing import consider, could_pay, departure, set_prices
 from redraft.revision.rule.state import (
     IS,
     IS_NOT,
+    NUMBER_CODE,
     OTHER,
     Record,
     cases_of,
+    codes_of,
     doubted_of,
     draft_of,
     fields_of,
     in_force_of,
+    values_of,
 )
 from redraft.revision.rule.terms import conditions_of, copy_term, extract, insert, remove
-from redraft.revision.rule.thresholds import place_threshold, select
+from redraft.revision.rule.thresholds import place_threshold, select, sort_rows
 
 MAX_EDITS = 4  # in one revision
 PATIENCE = 50.0  # searches in vain, after which one costs double,
@@ -34,6 +37,7 @@ def _link(tenant: Record, conditions: Array) -> None:
         for number in range(len(fields) if conditions[place].field < 0 else 0):
             if fields[number].key == conditions[place].key and not fields[number].identifier:
                 conditions[place].field = number
+                fields[number].listed |= conditions[place].code == NUMBER_CODE
 
 
 @inner
@@ -54,10 +58,15 @@ def _focus(tenant: Record, search: Record, expert: Array, name: int) -> None:
 
 @inner
 def _widen_set(tenant: Record, search: Record, start: int, end: int) -> None:
-    """Consider one more category for a clause that tests a categorical field."""
+    """Consider one more category or code for a clause that lists them."""
     head, extra = search.edited.conditions[start], search.surest
     field = fields_of(tenant)[head.field]
-    if not categories_recur(field) or field.length == 0 or tenant.draft_size == tenant.room.conditions:
+    coded = head.code == NUMBER_CODE
+    if (
+        not (coded or categories_recur(field))
+        or field.length == 0
+        or tenant.draft_size == tenant.room.conditions
+    ):
         return
     kept = 0
     for place in range(search.row_count):
@@ -66,10 +75,18 @@ def _widen_set(tenant: Record, search: Record, start: int, end: int) -> None:
     search.row_count = kept
     tally(tenant, search, head.field)
     best = 0.0
+    values = values_of(tenant, head.field)
+    place, count = 0, sort_rows(search, values, codes_of(tenant, head.field)) if coded else 0
+    while place < count:
+        number, first = values[search.order[place]], place
+        place, positive, negative = run_of(search, values, first, count)
+        if positive - negative > best and place - first > 1 and is_whole(number):
+            best, extra.code, extra.value = positive - negative, NUMBER_CODE, number
     for level in range(1, field.levels + 1):
         gain = search.histogram[2 * (NUMBER_BINS + level)] - search.histogram[2 * (NUMBER_BINS + level) + 1]
         if gain > best:
-            best, extra.field, extra.op, extra.code = gain, head.field, IS, OTHER + level
+            best, extra.code = gain, OTHER + level
+    extra.field, extra.op = head.field, IS
     if best > 0 and could_pay(search, best, 1.0) and complete(tenant, search, extra):
         extra.alternative = True
         copy_term(search.trial, search.edited)

@@ -1,16 +1,18 @@
 """The expert's rule as the terms, clauses and conditions that the search edits."""
 
+from functools import lru_cache
 from hashlib import sha256
 
 import numpy as np
 
-from redraft.features.rows import hash_texts
 from redraft.revision.rule import state as s
-from redraft.rules import FALSE, Rule, any_of, compare, from_terms, terms
+from redraft.revision.rule.formulas import key_of
+from redraft.rules import FALSE, Rule, any_of, from_terms, negate, terms
 from redraft.rules import tree as t
 
 LEARNED_CONDITIONS = 48  # how much longer than the expert's a rule may grow
 MAX_EDITABLE = s.MAX_CONDITIONS - LEARNED_CONDITIONS - 8
+MAX_FORMULAS = 16  # whose thresholds can move
 THRESHOLDS = {">": s.ABOVE, ">=": s.AT_LEAST, "<": s.BELOW, "<=": s.AT_MOST}
 
 Clause = tuple[Rule, ...]
@@ -32,23 +34,17 @@ class Expert:
         ]
         self.facts = list(dict.fromkeys(condition for *_, condition in placed))
         self.ranges = {node for node in t.walk(self.rule) if isinstance(node, t.Between)}
+        self.nested = {part for part, names in self.parts if len(names) > 1 or _has_not(part)}
         numbers = {condition: number for number, condition in enumerate(self.facts)}
         self.conditions = np.zeros(len(placed), s.CONDITION)
+        subjects = []
         for place, (name, alternative, condition) in enumerate(placed):
-            field, op, value = _editable(condition)
-            key = hash_texts([field])[0] if op != s.OPAQUE else 0
-            self.conditions[place] = (
-                key,
-                value,
-                name,
-                numbers[condition],
-                -1,
-                s.ANY_CODE,
-                op,
-                1,
-                alternative,
-                0,
-            )
+            subject, op, code, value = _editable(condition)
+            key, source = 0 if subject is None else key_of(subject), numbers[condition]
+            self.conditions[place] = key, value, name, source, -1, code, op, True, alternative, False
+            subjects.append(subject)
+        self.formulas = [x for x in dict.fromkeys(subjects) if isinstance(x, t.Arithmetic | t.Call)]
+        del self.formulas[MAX_FORMULAS:]
         self.room = len(placed) + LEARNED_CONDITIONS
 
     def _split(self) -> None:
@@ -80,6 +76,10 @@ def _terms_of(part: Rule) -> list[Term]:
     return [tuple(c for clause in term or [from_terms([()])] for c in _clauses(clause)) for term in dnf]
 
 
+def _has_not(part: Rule) -> bool:
+    return any(isinstance(node, t.Not) and not isinstance(node.part, t.Flag) for node in t.walk(part))
+
+
 def _is_flat(ways: list[tuple[Rule, ...]]) -> bool:
     return len(ways) == 1 or (len(ways) > 1 and all(len(way) == 1 for way in ways))
 
@@ -87,20 +87,51 @@ def _is_flat(ways: list[tuple[Rule, ...]]) -> bool:
 def _clauses(rule: Rule) -> list[Clause]:
     """Each end of a range is a condition, so that it can move."""
     match rule:
-        case t.Between(t.Field(name), t.Literal(float(low)), t.Literal(float(high)), negated):
+        case t.Between(subject, t.Literal(float()) as low, t.Literal(float()) as high, negated):
             if negated:
-                return [(compare(name, "<", low), compare(name, ">", high))]
-            return [(compare(name, ">=", low),), (compare(name, "<=", high),)]
+                return [(t.Compare(subject, "<", low), t.Compare(subject, ">", high))]
+            return [(t.Compare(subject, ">=", low),), (t.Compare(subject, "<=", high),)]
         case t.Or(parts):
             return [parts]
     return [(rule,)]
 
 
-def _editable(condition: Rule) -> tuple[str, int, float]:
-    """The field, test and threshold of a condition whose threshold can move, or whose set can grow."""
+def _editable(condition: Rule) -> tuple[t.Operand | None, int, int, float]:
+    """The subject, test, code and threshold of a condition whose threshold can move or whose set can grow."""
     match condition:
-        case t.Compare(t.Field(name), op, t.Literal(float(threshold))) if op in THRESHOLDS:
-            return name, THRESHOLDS[op], threshold
-        case t.Compare(t.Field(name), "==" | "!=", t.Literal(str())) | t.In(t.Field(name)):
-            return name, s.IS, np.nan
-    return "", s.OPAQUE, np.nan
+        case t.Compare(subject, op, t.Literal(float(threshold))) if op in THRESHOLDS:
+            return subject, THRESHOLDS[op], s.ANY_CODE, threshold
+        case t.Compare(t.Field() as field, "==" | "!=", t.Literal(float())) | t.In(
+            t.Field() as field, (float(), *_)
+        ):
+            return field, s.IS, s.NUMBER_CODE, np.nan
+        case t.Compare(t.Field() as field, "==" | "!=", t.Literal(str())) | t.In(t.Field() as field):
+            return field, s.IS, s.ANY_CODE, np.nan
+    return None, s.OPAQUE, s.ANY_CODE, np.nan
+
+
+@lru_cache(1024)
+def reworded(part: Rule, wanted: tuple[Term, ...]) -> Rule | None:
+    """A part of the rule with its nesting as written, if other thresholds alone give it these terms."""
+    old, new = (
+        [c for term in found for clause in term for c in clause] for found in (_terms_of(part), wanted)
+    )
+    if len(old) != len(new):
+        return None
+    moved = _moved(part, dict(zip(old, new, strict=True)), negated=False)
+    return moved if tuple(_terms_of(moved)) == wanted else None
+
+
+def _moved(rule: Rule, moves: dict[Rule, Rule], negated: bool) -> Rule:
+    match rule:
+        case t.And(parts) | t.Or(parts):
+            return type(rule)(tuple(_moved(part, moves, negated) for part in parts))
+        case t.Not(part):
+            return t.Not(_moved(part, moves, not negated))
+    meant = negate(rule) if negated else rule
+    match rule, [moves.get(end) for clause in _clauses(meant) for end in clause]:
+        case t.Compare(subject, op), [t.Compare(other=threshold)]:
+            return t.Compare(subject, op, threshold)
+        case t.Between(subject, negated=outside), [t.Compare(other=low), t.Compare(other=high)]:
+            return t.Between(subject, low, high, outside)
+    return rule

@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from redraft.compiled import Array
 from redraft.revision.rule.conditions import clause_end, is_threshold
-from redraft.revision.rule.identifiers import categories_recur, numbers_recur
+from redraft.revision.rule.identifiers import categories_recur, holds_codes, is_whole, numbers_recur
 from redraft.revision.rule.native import inner
 from redraft.revision.rule.pricing import consider, could_pay, size_of_edit
 from redraft.revision.rule.state import (
@@ -15,6 +16,7 @@ from redraft.revision.rule.state import (
     IS_NOT,
     LEARNED,
     MISSING,
+    NUMBER_CODE,
     OTHER,
     Record,
     codes_of,
@@ -23,13 +25,14 @@ from redraft.revision.rule.state import (
     values_of,
 )
 from redraft.revision.rule.terms import conditions_of, copy_term, insert
-from redraft.revision.rule.thresholds import place_threshold, select
+from redraft.revision.rule.thresholds import place_threshold, select, sort_rows
 from redraft.rules.text import number_in
 
 MAX_GROWTH = 4  # conditions in one edit
 BAND = 4  # codes of numbers that share a place in the histogram
 NUMBER_BINS = 1 + (HIGHEST + BAND - 1) // BAND  # with the missing values in the first
 NEGATION = 0.999  # `==` wins a tie with `!=`
+CODED = 1.002  # and either of them, on a numeric code, wins a tie with a threshold
 _BIN = np.array(
     [(code + BAND - 1) // BAND if code < OTHER else code - OTHER + NUMBER_BINS for code in range(256)],
     np.uint8,
@@ -49,8 +52,8 @@ def tally(tenant: Record, search: Record, number: int) -> None:
 
 
 @inner
-def _describe(condition: Record, field: int, op: int, code: int) -> None:
-    condition.field, condition.op, condition.code = field, op, code
+def _describe(condition: Record, field: int, op: int, code: int, number: float) -> None:
+    condition.field, condition.op, condition.code, condition.value = field, op, code, number
 
 
 @inner
@@ -59,13 +62,13 @@ def _offer(search: Record, field: int, op: int, code: int, positive: float, nega
     lift = positive * search.alarms - negative * search.missed
     if lift <= 1e-9 * search.missed * search.alarms:
         return
-    favour = NEGATION if op == IS_NOT else 1.0
+    favour = (NEGATION if op == IS_NOT else 1.0) * (CODED if code == NUMBER_CODE else 1.0)
     if favour * lift * lift > search.surest_score * (positive + negative):
         search.surest_score = favour * lift * lift / (positive + negative)
-        _describe(search.surest, field, op, code)
+        _describe(search.surest, field, op, code, search.offered)
     if favour * (positive - negative) > search.richest_gain:
         search.richest_gain = favour * (positive - negative)
-        _describe(search.richest, field, op, code)
+        _describe(search.richest, field, op, code, search.offered)
 
 
 @inner
@@ -81,6 +84,30 @@ def _offer_numbers(search: Record, number: int) -> None:
             _offer(search, number, ABOVE, band * BAND, positive - low_positive, negative - low_negative)
             _offer(search, number, BELOW, band * BAND, low_positive, low_negative)
             search.effort += 10
+
+
+@inner
+def run_of(search: Record, values: Array, start: int, count: int) -> tuple[int, float, float]:
+    """Where a run of equal numbers ends among the sorted records, and its positive and negative stakes."""
+    end, positive, negative = start, 0.0, 0.0
+    while end < count and values[search.order[end]] == values[search.order[start]]:
+        positive += max(search.stake[search.order[end]], 0.0)
+        negative += max(-search.stake[search.order[end]], 0.0)
+        end += 1
+    return end, positive, negative
+
+
+@inner
+def _offer_codes(tenant: Record, search: Record, number: int) -> None:
+    values = values_of(tenant, number)
+    positive, negative = search.missed - search.histogram[0], search.alarms - search.histogram[1]
+    place, count = 0, sort_rows(search, values, codes_of(tenant, number))
+    while place < count:
+        search.offered, start = values[search.order[place]], place
+        place, its_positive, its_negative = run_of(search, values, start, count)
+        if place - start > 1 and is_whole(search.offered):  # a number seen once may never come back
+            _offer(search, number, IS, NUMBER_CODE, its_positive, its_negative)
+            _offer(search, number, IS_NOT, NUMBER_CODE, positive - its_positive, negative - its_negative)
 
 
 @inner
@@ -109,8 +136,10 @@ def _survey(tenant: Record, search: Record) -> None:
         if field.identifier or field.length == 0 or not (numeric or categorical):
             continue
         tally(tenant, search, number)
-        if numeric:
+        if numeric and not field.suspect:
             _offer_numbers(search, number)
+        if numeric and holds_codes(field):
+            _offer_codes(tenant, search, number)
         if categorical:
             _offer_categories(search, number, field.levels)
         if histogram[0] + histogram[1] > 0:
@@ -123,8 +152,11 @@ def _survey(tenant: Record, search: Record) -> None:
 def complete(tenant: Record, search: Record, condition: Record) -> bool:
     """Fill in a condition that has only its field, test and code. Return whether it can be printed."""
     field = fields_of(tenant)[condition.field]
-    condition.key, condition.source, condition.value = field.key, LEARNED, np.nan
+    condition.key, condition.source = field.key, LEARNED
     condition.intact, condition.alternative, condition.fresh = False, False, True
+    if condition.code == NUMBER_CODE:
+        return True
+    condition.value = np.nan
     if is_threshold(condition):
         values, codes = values_of(tenant, condition.field), codes_of(tenant, condition.field)
         low, high = -np.inf, np.inf

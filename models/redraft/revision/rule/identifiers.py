@@ -7,11 +7,12 @@ import numpy as np
 
 from redraft.compiled import Array
 from redraft.revision.rule.native import inner
-from redraft.revision.rule.state import HIGHEST, MISSING, Record, fields_of
+from redraft.revision.rule.state import HIGHEST, KNOTS, MISSING, Record, fields_of
 
 LEAST_RETURNS = 0.2  # the share of a category's changes that lead to a known value
 LEAST_SWING = 0.02  # the share of a number's changes that lead to each side of its mean
 EPOCH_FROM, EPOCH_TO = 0.9e9, 2.5e9  # Unix seconds, from 1998 to 2049
+LEAST_CODE = 100
 
 _LAST_WORDS = np.array(
     [int.from_bytes(word) for word in (b"id", b"uuid", b"guid", b"timestamp"[:7], b"ts", b"at", b"date")]
@@ -81,6 +82,7 @@ def watch(tenant: Record, reading: Record) -> None:
         field.mean += (value - field.mean) / field.numbers
         field.previous = value
         field.binary &= (value == 0) | (value == 1)
+        field.uncoded |= not (value >= LEAST_CODE and is_whole(value))
         field.clock = field.clock and could_be_unix_time(value)
 
 
@@ -89,6 +91,22 @@ def numbers_recur(field: Record) -> bool:
     swing = min(field.rises, field.falls)
     steady = swing > LEAST_SWING * (field.rises + field.falls)
     return not field.clock and (steady or (field.binary and field.numbers > 0))
+
+
+@inner
+def is_whole(number: float) -> bool:
+    """Whether a number is whole, and small enough to be remembered exactly."""
+    return bool(abs(number) < 2**24 and number == np.rint(number))
+
+
+@inner
+def holds_codes(field: Record) -> bool:
+    """Whether its numbers name things: the expert lists them, or a few long whole ones keep coming back."""
+    repeats = 0
+    for knot in range(1, KNOTS):
+        repeats += field.knots[knot] == field.knots[knot - 1]
+    few = field.numbers >= 2 * KNOTS and repeats >= KNOTS // 4
+    return bool(field.listed or (few and not (field.uncoded or field.suspect)))
 
 
 @inner

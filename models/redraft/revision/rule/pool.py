@@ -12,6 +12,7 @@ from redraft.features.rows import Rows
 from redraft.pool import Pool, Revision, Steps, Verdicts
 from redraft.revision.rule import step, storage
 from redraft.revision.rule.expert import Expert
+from redraft.revision.rule.formulas import Formulas
 from redraft.revision.rule.wording import Wording, Writer
 from redraft.rules import Rule
 from redraft.rules.evaluate import Program
@@ -32,6 +33,7 @@ class RulePool(Pool):
         self._options = options
         self._expert = expert = Expert(rule)
         self._program = Program(expert.facts)
+        self._formulas = Formulas(expert.formulas) if expert.formulas else None
         self._writer = Writer(expert)
         # Tenants share this buffer until their first label, for which it has no room.
         self._blank = storage.blank(expert.conditions, expert.room, len(expert.facts))
@@ -77,6 +79,7 @@ class RulePool(Pool):
             reasons=np.full((size, step.EXPLAINED * self._options.explain), -1, np.int16),
         )
         facts, work = self._program.holds(rows), np.empty(step.WORK.itemsize, np.uint8)
+        rows = self._formulas.added_to(rows) if self._formulas else rows
         turns, following = np.empty(size, step.TURN), np.empty(size, np.int64)
         turns = turns[: step.line_up(steps.slot, self._turn_of, turns, following)]
         revisions, replaced = [], {}

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from redraft.revision.rule.conditions import mark_term
+from redraft.revision.rule.conditions import is_threshold, mark_term
 from redraft.revision.rule.decision import miss_factor
 from redraft.revision.rule.native import inner
 from redraft.revision.rule.state import LEARNED, Record, cases_of
@@ -25,6 +25,7 @@ DISCOUNT = 0.6  # for an edit that explains all the mistakes, which noise would 
 DOUBT = 0.7  # deviations of an edit's own gain
 HEDGE = 0.55  # records that the edit would get wrong, and that the sample may lack
 NOISY = 0.1  # the rate of mistakes below which the sample is less likely to lack them
+UNEXPLAINED, MOST_UNEXPLAINED = 0.5, 6  # records that a first edit must fix for each mistake that it leaves
 TINY = 1e-30
 
 
@@ -35,8 +36,10 @@ def set_prices(tenant: Record, search: Record) -> None:
     find, keep = miss_factor(tenant, False), miss_factor(tenant, True)
     alarms = misses = alarm_squares = miss_squares = negative = positive = 0.0
     negative_squares = positive_squares = 0.0
+    search.wrong = 0
     for case in range(len(cases)):
         entry, fired = cases[case], search.cover[case] > 0
+        search.wrong += fired != entry.label
         gain = entry.weight * entry.label * (keep if entry.baseline else find)
         loss = np.float64(entry.weight) * (not entry.label)
         search.stake[case] = gain - loss
@@ -100,11 +103,26 @@ def could_pay(search: Record, gain: float, size: float) -> bool:
 
 
 @inner
+def _least_proof(term: Record, left: int) -> float:
+    """The records that the first edit of a rule must fix. Until then, the rule may well be right.
+
+    Each field and each threshold that the search is free to choose can fit one wrong label, and mistakes that
+    the edit leaves suggest that there are such labels.
+    """
+    choices = 0
+    for place in range(term.size):
+        condition = term.conditions[place]
+        if condition.fresh and condition.source == LEARNED:
+            choices += 1 + is_threshold(condition)
+    return choices + UNEXPLAINED * min(left, MOST_UNEXPLAINED)
+
+
+@inner
 def consider(tenant: Record, search: Record, term: Record) -> None:
     """Keep `term`, in place of the one being edited, if that is the most profitable edit so far."""
     mark_term(tenant, search, conditions_of(term), -1)
     caught = cleared = harm = variance = 0.0
-    supported, exists = False, term.size > 0
+    supported, exists, mended = False, term.size > 0, 0
     for case in range(tenant.records):
         holds = search.holds[case] & exists
         supported |= search.held[case] > 0
@@ -112,6 +130,7 @@ def consider(tenant: Record, search: Record, term: Record) -> None:
             gain = search.stake[case] if holds else -search.stake[case]
             caught += max(gain, 0.0) * holds
             cleared += max(gain, 0.0) * (not holds)
+            mended += gain > 0
             harm += max(-gain, 0.0)
             # A useless edit fixes as much as it harms, and a heavy record may be the luck of the draw.
             variance += 2 * gain * gain if gain < 0 else max(gain - tenant.cost[int(holds)], 0.0) ** 2
@@ -126,6 +145,8 @@ def consider(tenant: Record, search: Record, term: Record) -> None:
         price = (cleared * search.price[0] + caught * search.price[1]) / fixed
         profit = fixed - harm - _discounted(search, fixed - harm, size) * price
         if size > 0:
+            if tenant.drafted == 0 and mended < _least_proof(term, search.wrong - mended):
+                return
             hedge = (cleared * search.hedge[0] + caught * search.hedge[1]) / fixed
             profit -= DOUBT * np.sqrt(variance) + hedge
         elif harm > 2 * fixed:

@@ -66,6 +66,7 @@ SEARCH = struct(
     price=("f8", 2),  # of a condition that removes false alarms, or misses
     hedge=("f8", 2),
     mistakes="f8",  # what the draft's cost
+    wrong="i8",  # and on how many records
     effort="f8",
     current="f8",  # what the term being edited gains as it stands
     edited=TERM,
@@ -78,6 +79,7 @@ SEARCH = struct(
     surest_score="f8",
     richest=CONDITION,  # and the one that gains most
     richest_gain="f8",
+    offered="f8",  # the number in a condition that tests for one
     spare=(CONDITION, MAX_CONDITIONS),
     before=("u1", MAX_RECORDS),
 )

@@ -23,7 +23,7 @@ STACKED = 6
 
 # Every value has a one-byte code. A number's is its rank, and a category's is its place in its field.
 MISSING, LOWEST, HIGHEST, OTHER, LAST_CODE = 0, 1, 127, 128, 255
-ANY_CODE = -1
+ANY_CODE, NUMBER_CODE = -1, -2  # of a condition that tests a flag or a threshold, and one that lists numbers
 
 
 def struct(**members: Any) -> np.dtype[np.void]:
@@ -48,9 +48,12 @@ FIELD = struct(
     returns="f4",  # those to a known one
     levels="i2",
     relevance="u2",  # its weight in the distance between records
-    identifier="?",  # its name says so
+    suspect="?",  # its name is that of an id or a time,
+    identifier="?",  # and the expert neither lists its values nor sets it a threshold
     clock="?",  # every number so far could be a Unix time
     binary="?",  # every number so far was 0 or 1
+    uncoded="?",  # it has held a number that is no code, such as 5411 or 404
+    listed="?",  # the expert lists its numbers
     length="u1",  # of the name, or 0 if that does not fit
     name=("u1", MAX_NAME),
 )

@@ -13,7 +13,7 @@ from redraft.revision.rule.native import array_at, record_at
 from redraft.revision.rule.stacking import BLEND_PRIOR, RECENCY_PRIOR
 from redraft.revision.rule.vocabulary import MAX_LEVELS, rebuild_index
 
-FORMAT = b"RDRULE\0\1"
+FORMAT = b"RDRULE\0\2"
 FIRST_RECORDS = 32
 SPARE_ROOM = 32  # levels
 _LAYOUT = s.ROOM.itemsize + s.PARTS * s.PART.itemsize  # the bytes that a TENANT starts with

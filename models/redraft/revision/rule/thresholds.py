@@ -29,7 +29,7 @@ def select(tenant: Record, search: Record, term: Record, skipped: int) -> None:
 
 
 @inner
-def _sort(search: Record, values: Array, codes: Array) -> int:
+def sort_rows(search: Record, values: Array, codes: Array) -> int:
     """Put the listed records that hold a number in its order: by code, and then by insertion."""
     starts, order = search.starts, search.order
     for code in range(len(starts)):
@@ -78,7 +78,7 @@ def _roundest(low: float, high: float, op: int) -> float:
 def place_threshold(tenant: Record, search: Record, condition: Record) -> bool:
     """Move a threshold to where it gains most on the listed records. Return whether it moved."""
     values, order, op = values_of(tenant, condition.field), search.order, condition.op
-    count = _sort(search, values, codes_of(tenant, condition.field))
+    count = sort_rows(search, values, codes_of(tenant, condition.field))
     if count == 0:
         return False
     sign = -1.0 if op < BELOW else 1.0

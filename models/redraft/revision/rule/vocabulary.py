@@ -6,7 +6,7 @@ The first few are kept at first sight. Later ones must be seen twice, so ids tak
 import numpy as np
 
 from redraft.compiled import Array
-from redraft.features.rows import Rows, mix
+from redraft.features.rows import BOOLEAN, Rows, mix
 from redraft.revision.rule.identifiers import names_an_identifier, spells_a_time
 from redraft.revision.rule.linear import forget_level, start_field
 from redraft.revision.rule.native import inner
@@ -55,7 +55,7 @@ def read(tenant: Record, reading: Record, rows: Rows, row: int, admit: bool) -> 
             value = _spelled(chars, start, end)
         if number < 0 and admit:
             name = chars[bounds[cell.name] : bounds[cell.name + 1]]
-            number = _admit_field(tenant, rows.hashes[cell.name], name, value)
+            number = _admit_field(tenant, rows.hashes[cell.name], name, value, cell.text == BOOLEAN)
         if number < 0:
             reading.new_fields += 1
             reading.new_levels += 1
@@ -136,7 +136,7 @@ def _seen_before(tenant: Record, key: np.uint64) -> bool:
 
 
 @inner
-def _admit_field(tenant: Record, key: np.uint64, name: Array, value: float) -> int:
+def _admit_field(tenant: Record, key: np.uint64, name: Array, value: float, flag: bool) -> int:
     welcome = tenant.fields < FIELDS_ON_SIGHT or tenant.learned == 0 or _seen_before(tenant, key)
     if not welcome or tenant.fields == MAX_FIELDS:
         tenant.overflow += 1
@@ -145,7 +145,10 @@ def _admit_field(tenant: Record, key: np.uint64, name: Array, value: float) -> i
     tenant.fields += 1
     field = fields_of(tenant)[number]
     field.key, field.last_seen, field.clock, field.binary = key, tenant.learned, True, True
-    field.identifier = names_an_identifier(name, 0, len(name))
+    field.identifier = field.suspect = not flag and names_an_identifier(name, 0, len(name))
+    draft = draft_of(tenant)
+    for place in range(len(draft)):
+        field.identifier &= draft[place].key != key
     field.length = len(name) if len(name) <= MAX_NAME else 0
     for at in range(field.length):
         field.name[at] = name[at]

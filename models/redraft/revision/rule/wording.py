@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from redraft.compiled import Array
 from redraft.revision.rule import state as s
-from redraft.revision.rule.expert import THRESHOLDS, Expert
+from redraft.revision.rule.expert import THRESHOLDS, Expert, Term, reworded
 from redraft.revision.rule.storage import Buffer
 from redraft.rules import FALSE, Rule, any_of, compare, negate
 from redraft.rules import tree as t
@@ -23,6 +23,7 @@ class Phrase(NamedTuple):
     text: str
     clauses: tuple[str, ...]
     distance: int  # conditions added, changed or removed since the expert's
+    term: Term
 
 
 class Wording(dict[bytes, tuple[str, ...]]):
@@ -47,6 +48,8 @@ class Wording(dict[bytes, tuple[str, ...]]):
             kept = [self.phrases[name] for name in names if name in self.phrases]
             if len(kept) == len(names) and not any(phrase.distance for phrase in kept):
                 texts.append(_show(part))
+            elif part in expert.nested and (moved := reworded(part, tuple(phrase.term for phrase in kept))):
+                texts.append(_show(moved))
             else:
                 texts += [phrase.text for phrase in kept]
         texts += [phrase.text for name, phrase in self.phrases.items() if name >= len(expert.terms)]
@@ -104,6 +107,10 @@ class Writer:
     def _condition(self, buffer: Buffer, condition: s.Condition) -> Rule:
         if condition.intact:
             return self.expert.facts[condition.source]
+        if condition.source != s.LEARNED and isinstance(
+            fact := self.expert.facts[condition.source], t.Compare
+        ):
+            return t.Compare(fact.subject, fact.op, t.Literal(condition.value))
         name = buffer.name(condition.field)
         if condition.op in _SIGNS:
             return compare(name, _SIGNS[condition.op], condition.value)
@@ -112,6 +119,8 @@ class Writer:
             test = t.IsNull(t.Field(name))
         elif condition.code == s.ANY_CODE:
             test = t.Flag(t.Field(name))
+        elif condition.code == s.NUMBER_CODE:
+            test = compare(name, "==", condition.value)
         else:
             test = compare(name, "==", buffer.category(condition.field, condition.code))
         return test if condition.op == s.IS else negate(test)
@@ -120,7 +129,7 @@ class Writer:
         parts = [any_of(self._fold(clause, either=True)) for clause in clauses]
         parts = self._fold(parts, either=False)
         texts = tuple(f"({_show(p)})" if isinstance(p, t.Or) and len(parts) > 1 else _show(p) for p in parts)
-        return Phrase(" and ".join(texts), texts, distance)
+        return Phrase(" and ".join(texts), texts, distance, tuple(map(tuple, clauses)))
 
     def _fold(self, conditions: Sequence[Rule], either: bool) -> list[Rule]:
         """Join the conditions of an "or", or of an "and", that read better as one."""
@@ -147,17 +156,21 @@ class Writer:
 def _set(earlier: Rule, later: Rule, either: bool) -> Rule | None:
     """`x == a or x == b` is `x in [a, b]`, `x in [a, b] and x != b` is `x == a`, and so on."""
     match later:
-        case t.Compare(subject, op, t.Literal(str(value))) if op == ("==" if either else "!="):
+        case t.Compare(subject, op, t.Literal(str() | float() as value)) if op == ("==" if either else "!="):
             pass
         case _:
             return None
     match earlier:
-        case t.Compare(other, "==" | "!=" as op, t.Literal(str(one))) if other == subject:
-            values, negated = [one], op == "!="
-        case t.In(other, listed, negated) if other == subject and all(isinstance(v, str) for v in listed):
-            values = list(map(str, listed))
+        case t.Compare(other, "==" | "!=" as op, t.Literal(one)) if other == subject:
+            listed: tuple[t.Scalar, ...] = (one,)
+            negated = op == "!="
+        case t.In(other, listed, negated) if other == subject:
+            pass
         case _:
             return None
+    if any(type(known) is not type(value) for known in listed):
+        return None
+    values = list(dict.fromkeys(listed))
     if negated != either:
         values += [value] * (value not in values)
     elif value in values:
