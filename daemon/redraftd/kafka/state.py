@@ -26,6 +26,7 @@ VERSION = 1
 HEAD = b"head"
 CHUNK_BYTES = 500_000
 TRANSACTION_BYTES = 8 << 20  # of a snapshot
+RESTORE_BYTES = 16 << 20
 MORE, LAST = b"\0", b"\1"  # a chunk's first byte says whether it ends a block
 
 Span = tuple[int, int]  # chunk numbers, from and up to
@@ -74,11 +75,12 @@ class StateLog:
         recent = await tail.chunks([head.manifest, head.journal])
         for manifest in _blocks(recent, head.manifest):
             self._parts = _decode(msgspec.msgpack, manifest, dict[str, Part], self._partition)
-        older = await tail.chunks(part.chunks for part in self._parts.values())
-        for name, part in self._parts.items():
-            task.load(name, *_blocks(older, part.chunks))
-            self.snapshot_bytes += part.size
-            await asyncio.sleep(0)
+        for parts in _newest_first(self._parts):
+            older = await tail.chunks(part.chunks for part in parts.values())
+            for name, part in parts.items():
+                task.load(name, *_blocks(older, part.chunks))
+                self.snapshot_bytes += part.size
+                await asyncio.sleep(0)
         for block in _blocks(recent, head.journal):
             task.replay(block)
             self.journal_bytes += len(block)
@@ -192,6 +194,17 @@ class Tail:
         if HEAD not in keys:
             self._end = oldest
         return found
+
+
+def _newest_first(parts: dict[str, Part]) -> Iterator[dict[str, Part]]:
+    """A few parts at a time, so that a snapshot is never in memory beside the state that it becomes."""
+    some, size = {}, 0
+    for name, part in sorted(parts.items(), key=lambda item: item[1].chunks, reverse=True):
+        some[name], size = part, size + part.size
+        if size >= RESTORE_BYTES:
+            yield some
+            some, size = {}, 0
+    yield some
 
 
 def _keys(spans: Iterable[Span]) -> list[bytes]:
