@@ -1,6 +1,8 @@
 import pytest
 
+from redraftd.config.file import Limits
 from redraftd.engine import expiry
+from redraftd.engine.crowding import GRACE, PLENTY, Room, waiting_bytes
 from tests.support.cluster import DAY, START, late, record
 from tests.support.steering import order
 
@@ -217,3 +219,14 @@ def test_only_the_tenant_with_the_most_early_labels_loses_any(cluster):
     assert (len(run.lessons("small")), len(run.lessons()), run.counts()["unmatched"]) == (1, 1, 21)
     run.tick(30 * DAY)
     assert run.counts()["unmatched"] == 29
+
+
+def test_records_taken_over_from_another_worker_overflow_only_after_a_grace(cluster):
+    first, second = cluster(), cluster()
+    for run in first, second:
+        run.send("instances", *(record(n) for n in range(1000)))
+    engines = [run.tasks[0].engine for run in (first, second)]
+    room = Room(Limits(waiting_bytes=waiting_bytes(engines[0]) * 3 // 2))
+    assert room.allowance(engines[:1], START).waiting == PLENTY
+    assert room.allowance(engines, START + DAY).waiting == PLENTY
+    assert 740 < room.allowance(engines, START + DAY + GRACE).waiting <= 750

@@ -112,5 +112,5 @@ if __name__ == "__main__":
 
     state.StateLog.restore = gated
     runner.Task, serve.warm_up = Toy, lambda config: None
-    watch.allowance = lambda engines, limits: Allowance()
+    watch.Room.allowance = lambda *_: Allowance()
     main()

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 
 from redraft.compiled import Array
 from redraftd.config.file import Limits
@@ -12,6 +13,7 @@ from redraftd.engine.ledger import ENTRY
 from redraftd.engine.tenants import SETTLED, WAITING
 
 PLENTY = 2**31 - 1
+GRACE = 600_000
 
 
 class Allowance(NamedTuple):
@@ -36,6 +38,23 @@ def allowance(engines: Sequence[Engine], limits: Limits) -> Allowance:
         _level(queued[:, SETTLED], limits.remembered),
         _level(np.concatenate([engine.tenants.used["early"] for engine in engines]), limits.early_labels),
     )
+
+
+class Room:
+    """A worker's allowance. What it takes over may pass the limit for a while, as in a node drain."""
+
+    def __init__(self, limits: Limits) -> None:
+        self._limits = self._stretched = limits
+        self._tasks = self._until = 0
+
+    def allowance(self, engines: Sequence[Engine], now: int) -> Allowance:
+        if len(engines) > self._tasks:
+            held, limit = sum(map(waiting_bytes, engines)), self._limits.waiting_bytes
+            stretched = min(max(held + held // 10, limit), 2 * limit)
+            self._stretched = replace(self._limits, waiting_bytes=stretched)
+            self._until = now + GRACE
+        self._tasks = len(engines)
+        return allowance(engines, self._stretched if now < self._until else self._limits)
 
 
 def _level(held: Array, total: int) -> int:

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from aiokafka import AIOKafkaClient, TopicPartition, errors
 
 from redraftd import logs
-from redraftd.engine.crowding import allowance
+from redraftd.engine.crowding import Room
 from redraftd.kafka import reads
 from redraftd.kafka.app import App
 from redraftd.kafka.reads import Offsets
@@ -33,13 +33,8 @@ class Watch:
     def __init__(
         self, client: AIOKafkaClient, app: App, layout: Layout, status: Status, runners: Mapping[int, Runner]
     ) -> None:
-        self._client, self._app, self._layout, self._status, self._runners = (
-            client,
-            app,
-            layout,
-            status,
-            runners,
-        )
+        self._client, self._app, self._layout = client, app, layout
+        self._status, self._runners = status, runners
         self._sample: tuple[int, Offsets] | None = None  # T, and the sources' ends then
         self._answered_at = time.monotonic()
         self._committed: Offsets = {}
@@ -47,6 +42,7 @@ class Watch:
         self._goals: dict[int, tuple[int, int]] = {}  # by task: T, and the inbox offset to reach
 
     async def run(self) -> None:
+        room = Room(self._status.config.limits)
         while True:
             try:
                 async with asyncio.timeout(ANSWER_SECONDS):
@@ -59,9 +55,9 @@ class Watch:
                 self._report(None)
                 await self._check_group()
             running = self._status.running
-            room = allowance([view.task.engine for view in running.values()], self._status.config.limits)
+            allowed = room.allowance([view.task.engine for view in running.values()], int(time.time() * 1000))
             for number in running:
-                self._runners[number].tick(room)
+                self._runners[number].tick(allowed)
             await asyncio.sleep(1)
 
     async def _look(self) -> None:
