@@ -7,6 +7,8 @@ NAMES = (
     "daemon.throughput",
     "daemon.latency",
     "daemon.capacity",
+    "daemon.handover",
+    "scrape",
     "backtest",
     "batch",
     "counterparts",

@@ -40,6 +40,7 @@ _FAMILIES: dict[str, tuple[str, tuple[str, ...]]] = {
     "recent_error_ratio": ("The share of mistakes in about the last 500 labels", ("verdict",)),
     "precision_ratio": ("The share of labelled positive verdicts that were right", ("verdict",)),
     "recall_ratio": ("The share of positive labels that were caught", ("verdict",)),
+    "challenger_mistakes": ("A challenger's mistakes", ("challenger",)),
     "challenger_error_ratio": ("A challenger's share of mistakes", ("challenger",)),
     "revision": ("The number of the revision in force", ()),
     "frozen": ("1 while it does not learn", ()),
@@ -152,6 +153,7 @@ def _counts(tenant: Tenant) -> Iterator[Series]:
         if scores[column][LABELLED]:
             yield "mistakes", (verdict,), scores[column][MISTAKES]
     for name, own in zip(list(group.members)[1:], scores[MODEL + 1 :], strict=False):
+        yield "challenger_mistakes", (name,), own[MISTAKES]
         yield "challenger_error_ratio", (name,), _ratio(own[MISTAKES], own[LABELLED])
 
 
