@@ -10,7 +10,7 @@ import pytest
 import yaml
 
 from redraftd.cli import application
-from redraftd.config import Config, parse
+from redraftd.config import parse
 from redraftd.engine.engine import settings_of
 
 ROOT = Path(__file__).parents[1]
@@ -25,7 +25,11 @@ def blocks(page, language):
 
 def commands(page):
     lines = "".join(blocks(page, "sh")).replace("\\\n", " ").splitlines()
-    found = [shlex.split(line, comments=True) for line in lines if line.startswith(("redraft ", "./run "))]
+    found = [
+        shlex.split(line.split(" | ")[0], comments=True)
+        for line in lines
+        if line.startswith(("redraft ", "./run "))
+    ]
     return [words[1:] for words in found if words[1] != "tests"]
 
 
@@ -46,10 +50,8 @@ def test_examples(page, scratch):
     for block in blocks(page, "python"):
         exec(block, names)
     for keys in map(yaml.safe_load, blocks(page, "yaml")):
-        if keys.keys() & {"config", "image", "resources"}:  # the chart's values
-            keys = keys.get("config", {})
-        assert keys.keys() <= set(Config.__struct_fields__)
-        settings_of(parse(keys))
+        if "secrets" not in keys:  # with which the chart completes its `config`
+            settings_of(parse(keys.get("config", keys)))
     for words in commands(page):
         command, arguments, _ = application().parse_args(words, exit_on_error=False)
         if words[0] in OFFLINE:

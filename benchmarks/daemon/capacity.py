@@ -42,7 +42,7 @@ def length(broker: Broker) -> None:
 
 
 def tenants(broker: Broker) -> None:
-    for kind, count, records in ("rule", 10_000, 25_000_000), ("revwinn", 100_000, 3_000_000):
+    for kind, count, records in ("rule", 10_000, 15_000_000), ("revwinn", 100_000, 3_000_000):
         stream = Stream(records=records, tenants=count, zipf=False, noise=0.02)
         with running(broker, kind, stream) as rig:
             report(
