@@ -1,8 +1,10 @@
 """The raw values of waiting records, packed into pages that do not change once they are full.
 
 A page holds records from its front and field names from its back. A record is its number of cells, its id as
-a JSON line, and its cells. A cell is a reference to a name with a type tag, and then its value. Whole numbers
-are varints. A page depends on nothing else, so a snapshot stores it once. It is reused when it is empty.
+a JSON line, and its cells. A cell is a reference to a name with a type tag, and then its value. The reference
+is 0 for the name that follows the last cell's, as it mostly is. Counts and prices are varints of hundredths.
+
+A page depends on nothing else, so a snapshot stores it once. It is reused when it is empty.
 """
 
 from typing import Any, NamedTuple
@@ -17,7 +19,8 @@ from redraftd.engine.events import Id
 from redraftd.engine.ids import Ids
 
 PAGE = 2**20
-_BOOLEAN, _WHOLE, _FLOAT, _TEXT = range(4)
+_BOOLEAN, _HUNDREDTHS, _FLOAT, _TEXT = range(4)
+_SIZE_BYTES = 3  # after each name
 _FRONT, _BACK = range(2)
 _NAME_SLOTS = 4096
 
@@ -128,14 +131,18 @@ def _write(open: _Open, base: int, rows: Rows, ids: Ids, which: Array, addresses
         addresses[done] = base + ends[_FRONT]
         at = _put_number(page, ends[_FRONT], len(cells))
         at = _put_text(page, at, ids.chars, ids.bounds[row], ids.bounds[row + 1])
+        following = 0
         for cell in cells:
-            name = _name_on(open, rows, cell.name) << 2
+            place = _name_on(open, rows, cell.name)
+            name = 0 if place == following else place + 1 << 2
+            following = place + _SIZE_BYTES + _length(rows, cell.name)
+            hundredths = int(cell.number * 100 + 0.5) if 0 <= cell.number < 2**40 else 0
             if cell.text >= 0:
                 at = _put_number(page, at, name | _TEXT)
                 at = _put_text(page, at, rows.chars, rows.bounds[cell.text], rows.bounds[cell.text + 1])
-            elif 0 <= cell.number < 2**48 and cell.number == int(cell.number):
-                at = _put_number(page, at, name | (_BOOLEAN if cell.text == BOOLEAN else _WHOLE))
-                at = _put_number(page, at, int(cell.number))
+            elif hundredths / 100 == cell.number:
+                at = _put_number(page, at, name | (_BOOLEAN if cell.text == BOOLEAN else _HUNDREDTHS))
+                at = _put_number(page, at, hundredths)
             else:
                 at = _put_number(page, at, name | _FLOAT)
                 bits = np.float64(cell.number).view(np.int64)
@@ -153,16 +160,19 @@ def _length(rows: Rows, symbol: int) -> int:
 
 @leaf
 def _name_on(open: _Open, rows: Rows, symbol: int) -> int:
-    """Where a name stands, counted from the back of the page. It is added if the cache does not have it."""
+    """Where a name ends, counted from the back of the page. It is added if the cache does not have it."""
     hashed = rows.hashes[symbol]
     slot = np.int64(hashed & np.uint64(_NAME_SLOTS - 4))
     for _ in range(3):
         if open.hashes[slot] != hashed and open.hashes[slot]:
             slot += 1
     if open.hashes[slot] != hashed:
-        open.ends[_BACK] -= _length(rows, symbol) + 3
-        _put_text(open.page, open.ends[_BACK], rows.chars, rows.bounds[symbol], rows.bounds[symbol + 1])
         open.hashes[slot], open.places[slot] = hashed, PAGE - open.ends[_BACK]
+        size, end = _length(rows, symbol), open.ends[_BACK] - _SIZE_BYTES
+        _put_number(open.page, end, size)
+        for offset in range(size):
+            open.page[end - size + offset] = rows.chars[rows.bounds[symbol] + offset]
+        open.ends[_BACK] = end - size
     return int(open.places[slot])
 
 
@@ -225,11 +235,12 @@ def _fill(shelf: Array, addresses: Array, rows: Rows, table: Array, lines: Array
         size, at = _get_number(shelf, _get_number(shelf, address)[1])
         for offset in range(size):
             lines[line + offset] = shelf[at + offset]
-        line, at = line + size, at + size
+        line, at, name = line + size, at + size, back
         for cell in rows.cells[rows.start[row] : rows.start[row + 1]]:
             tagged, at = _get_number(shelf, at)
-            size, name = _get_number(shelf, back - (tagged >> 2))
-            cell.name = intern(rows, table, symbols, shelf, name, name + size)
+            end = (back + 1 - (tagged >> 2) if tagged >> 2 else name) - _SIZE_BYTES
+            name = end - _get_number(shelf, end)[0]
+            cell.name = intern(rows, table, symbols, shelf, name, end)
             symbols += cell.name == symbols
             if tagged & 3 == _FLOAT:
                 bits = 0
@@ -242,7 +253,8 @@ def _fill(shelf: Array, addresses: Array, rows: Rows, table: Array, lines: Array
                 symbols += cell.text == symbols
             else:
                 cell.text = BOOLEAN if tagged & 3 == _BOOLEAN else NUMBER
-                cell.number, at = _get_number(shelf, at)
+                hundredths, at = _get_number(shelf, at)
+                cell.number = hundredths / 100
             if cell.name == FULL or cell.text == FULL:
                 return -1
     return symbols
