@@ -1,6 +1,7 @@
 """Ways in which stream processors have failed, tried on a real broker. For `kill -9`, see test_crashes."""
 
 import json
+import re
 import socket
 import time
 import zlib
@@ -13,7 +14,7 @@ from redraftd.kafka.status import STUCK_SECONDS, UNASSIGNED_SECONDS, Status
 from tests.kafka import toy
 from tests.kafka.streams import RULE, assert_same, instances, unbroken
 from tests.support.deployment import Deployment
-from tests.support.waiting import until
+from tests.support.waiting import FULL, until
 
 MODEL = {"kind": "revwinn", "rule": RULE}
 
@@ -198,3 +199,37 @@ def test_a_bad_configuration_is_refused(deploy, keys, words):
     worker = deployment.start()
     assert words in worker.refusal()
     assert not worker.logs()
+
+
+def test_a_window_forgets_a_huge_value_and_endless_categories_stop_growing(deploy):
+    tenants = {"window": {"model": {"kind": "normal", "window": 3}}, "fresh": {"model": {"kind": "normal"}}}
+    deployment = deploy(model={"kind": "naive-bayes"}, tenants=tenants, topics={"tasks": 1})
+    for tenant, values in ("window", [1e9, 0.1, 0.2, 0.3, 0.25]), ("fresh", [0.1, 0.2, 0.3, 0.25]):
+        deployment.send([{"tenant": tenant, "features": {"x": x}} for x in values])
+    worker = deployment.start().ready()
+    surprises = {one["tenant"]: one["surprise"] for one in deployment.read("predictions", 9)}
+    assert surprises["window"] == pytest.approx(surprises["fresh"])
+
+    seen, half = [], 500_000 if FULL else 10_000
+    for start in 0, half:
+        values = range(start, start + half)
+        deployment.send({"tenant": "many", "features": {"x": f"v{n}"}, "label": n % 2} for n in values)
+        until(lambda: deployment.lag() == 0)
+        seen.append(json.loads(worker.request("/v1/tenants/many")[1])["models"]["model"])
+    assert seen[1]["bytes"] == seen[0]["bytes"]
+    assert seen[1]["overflow"] > seen[0]["overflow"] > 0
+
+
+def test_10_000_tenants_make_few_series_and_a_deleted_one_leaves_none(deploy):
+    deployment = deploy(model=MODEL, metrics={"tenants": 20, "watch": ["doomed"]}, topics={"tasks": 1})
+    deployment.send({"tenant": name, "features": {}} for name in ["doomed", *map(str, range(10_000))])
+    worker = deployment.start().ready()
+    until(lambda: deployment.lag() == 0)
+
+    def named():
+        return set(re.findall(r'tenant="(\w+)"', worker.request("/metrics")[1]))
+
+    assert "doomed" in named()
+    assert len(named()) <= 21
+    deployment.send([{"command": "delete", "tenant": "doomed", "who": "a test", "why": "gone"}], "control")
+    until(lambda: "doomed" not in named())
