@@ -1,19 +1,11 @@
-"""What checkpoints cost in memory and time, and how quickly HTTP scores a record.
+"""What checkpoints cost in memory and time, on simulated records of 20 fields, with one task and no broker.
 
-    python benchmarks/tenants.py checkpoints KIND TENANTS LABELS_PER_TENANT_AND_ROUND ROUNDS
-    python benchmarks/tenants.py [score KIND]
-
-The records are simulated, with 20 fields. One task runs in this process, with no broker. For `score`, the
-peer is the same server's /healthz, which does no work.
+python benchmarks/tenants.py [KIND TENANTS LABELS_PER_TENANT_AND_ROUND ROUNDS]
 """
 
-import asyncio
 import resource
 import sys
 import time
-from concurrent.futures import ProcessPoolExecutor
-from http.client import HTTPConnection
-from multiprocessing import get_context
 
 import msgspec
 import numpy as np
@@ -22,18 +14,14 @@ from redraftd.config import parse
 from redraftd.engine.messages import Messages
 from redraftd.engine.task import Task
 from redraftd.engine.warm import warm_up
-from redraftd.kafka.status import Running, Status
-from redraftd.web import listening
 
-HOUR, BATCH, REQUESTS = 3_600_000, 5000, 5000
+HOUR, BATCH = 3_600_000, 5000
 NAMES = [f"flag{number}" for number in range(10)] + [f"x{number}" for number in range(10)]
 chance = np.random.default_rng(0)
 
 
 def started(kind):
-    config = parse(
-        {"model": {"kind": kind, "rule": "flag0 or x0 > 1.5"}, "http": {"host": "127.0.0.1", "port": 0}}
-    )
+    config = parse({"model": {"kind": kind, "rule": "flag0 or x0 > 1.5"}})
     warm_up(config)
     task = Task(config, 0, 1)
     task.start()
@@ -78,38 +66,5 @@ def checkpoints(kind, tenants, labels, rounds):
         )
 
 
-def client(port):
-    connection, seconds = HTTPConnection("127.0.0.1", port), {"score": [], "healthz": []}
-    for body in records(REQUESTS):
-        for name, request in (
-            ("score", ("POST", "/v1/tenants/t0/score", body)),
-            ("healthz", ("GET", "/healthz")),
-        ):
-            began = time.perf_counter()
-            connection.request(*request)
-            response = connection.getresponse()
-            assert response.read() and response.status == 200
-            seconds[name].append(time.perf_counter() - began)
-    return seconds
-
-
-async def serve(task):
-    status = Status(task.config, owners=[""], running={0: Running(task)})
-    with ProcessPoolExecutor(1, get_context("spawn")) as other:
-        async with listening(status) as port:
-            return await asyncio.wrap_future(other.submit(client, port))
-
-
-def score(kind):
-    task = started(kind)
-    teach(task, 1, 5000)
-    began = time.process_time()
-    for name, seconds in asyncio.run(serve(task)).items():
-        median, worst = np.percentile(seconds, [50, 99]) * 1e3
-        print(f"{name}: median {median:.2f} ms, 99% within {worst:.2f} ms")
-    print(f"server CPU for one of each: {(time.process_time() - began) / REQUESTS * 1e3:.2f} ms")
-
-
 if __name__ == "__main__":
-    name, *arguments = sys.argv[1:] or ["score", "rule"]
-    {"checkpoints": checkpoints, "score": score}[name](*arguments)
+    checkpoints(*sys.argv[1:] or ["rule", 10_000, 200, 3])
