@@ -19,7 +19,7 @@ GIB = 2**30
 if __name__ == "__main__":
     config = yaml.safe_load(Release().file)
     keys = {key: config[key] for key in ("limits", "checkpoints")}
-    stream = Stream(records=8_000_000, tenants=1000, zipf=False, labels="none")
+    stream = Stream(records=15_000_000, tenants=1000, zipf=False, labels="none")
     with local_broker() as broker, running(broker, "rule", stream, workers=2, **keys) as rig:
         feed(rig, stream)
         stayer, leaver = rig.deployment.workers
@@ -32,7 +32,7 @@ if __name__ == "__main__":
         print(f"Stopped in {time.monotonic() - began:.1f} s", flush=True)
         until(lambda: Page(stayer.request("/metrics")[1])("tasks", state="running") == 4, 600)
         print(f"Taken over after {time.monotonic() - began:.1f} s")
-        time.sleep(10)  # while it gives up the excess
+        time.sleep(10)
         began = time.monotonic()
         print(f"Peak memory: {rig.peak_gib():.2f} GiB")
         stayer.stop()
