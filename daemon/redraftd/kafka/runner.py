@@ -21,7 +21,7 @@ from redraftd import logs
 from redraftd.engine.crowding import Allowance
 from redraftd.engine.formats import SchemasNeeded
 from redraftd.engine.messages import Messages, Source
-from redraftd.engine.task import Task
+from redraftd.engine.task import Task, wall_clock
 from redraftd.kafka import reads
 from redraftd.kafka.app import App
 from redraftd.kafka.batches import Fetched
@@ -152,7 +152,7 @@ class Runner:
             await self._receive(fetched)
         if self._allowance is not None:
             with self._timed():
-                self._view.task.tick(int(time.time() * 1000), self._view.labels_read_to_ms, self._allowance)
+                self._view.task.tick(wall_clock(), self._view.labels_read_to_ms, self._allowance)
             self._allowance = None
         await self._commit()
 

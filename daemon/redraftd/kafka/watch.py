@@ -8,6 +8,7 @@ from aiokafka import AIOKafkaClient, TopicPartition, errors
 
 from redraftd import logs
 from redraftd.engine.crowding import Room
+from redraftd.engine.task import wall_clock
 from redraftd.kafka import reads
 from redraftd.kafka.app import App
 from redraftd.kafka.reads import Offsets
@@ -55,13 +56,13 @@ class Watch:
                 self._report(None)
                 await self._check_group()
             running = self._status.running
-            allowed = room.allowance([view.task.engine for view in running.values()], int(time.time() * 1000))
+            allowed = room.allowance([view.task.engine for view in running.values()], wall_clock())
             for number in running:
                 self._runners[number].tick(allowed)
             await asyncio.sleep(1)
 
     async def _look(self) -> None:
-        now_ms = int(time.time() * 1000)
+        now_ms = wall_clock()
         if not await self._client.force_metadata_update():  # a topic may have grown
             raise errors.KafkaConnectionError("no broker answers")
         partitions = []
