@@ -93,7 +93,7 @@ def import_counts(rows: TenantTable, content: Content) -> None:
         row[name] = content.counters.get(name, 0)
     row["scores"] = 0
     row["scores"][: len(content.scores)] = list(map(msgspec.structs.astuple, content.scores))
-    row["earlier_mistakes"] = 0
+    row["earlier_mistakes"] = row["curve_points"] = row["curve_halvings"] = 0
     infer_beside(rows)
     for place, name in enumerate(content.challengers, 1):
         row["beside"][place] = content.beside.get(name, row["beside"][place])

@@ -11,7 +11,7 @@ import numpy as np
 from redraft.compiled import Array, leaf
 from redraft.pool import NO_CLASS
 from redraftd.engine.join.record_index import Index
-from redraftd.engine.metrics import guard
+from redraftd.engine.metrics import curve, guard
 from redraftd.engine.steps import Step, StepArray
 from redraftd.engine.tenants.table import (
     BASELINE,
@@ -60,6 +60,7 @@ def count(index: Index, steps: StepArray, verdicts: VerdictTable, costs: CostTab
         if step.counts and step.label != NO_CLASS:
             _add(tenant, own, costs[i], step.label, weight if step.assumed else 1)
             _note_recent(tenant, own, step.label)
+            curve.note(tenant, step.seq)
             if weight != 1 and not step.assumed and (step.before == NO_CLASS or step.was_assumed):
                 _lend_verdicts(tenant, own, costs[i], step.label, weight)
         if own[DECIDED] == 1 and (step.settles or step.corrects):

@@ -47,6 +47,7 @@ COUNTERS = (
 )
 
 DELAY_BINS = 56  # half an octave each, which reaches 200 million events
+CURVE_POINTS = 24  # a curve has half as many or more, which shows its bends
 
 TENANT = np.dtype(
     [
@@ -101,6 +102,10 @@ TENANT = np.dtype(
         ("lent_flags", np.int64, (VERDICTS, 2)),
         ("lent_costs", np.float64, 2),
         ("settled_flags", np.int64, 2),  # flagged records that wait no longer, by label
+        # metrics/curve.py:
+        ("curve_points", np.int32),
+        ("curve_halvings", np.int32),
+        ("curve", np.float32, (CURVE_POINTS, 5)),
         # For each challenger, the mistakes of BASELINE and of MODEL on the same records; NaN if unknown.
         ("beside", np.float64, (LEARNERS, 2)),
         ("scores", np.float64, (VERDICTS, len(SCORES))),
