@@ -1,0 +1,155 @@
+"""The decorators that make a function a kernel."""
+
+import gc
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from functools import cached_property
+from types import FunctionType
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core import codegen, compiler, event, types
+from numba.core.registry import CPUDispatcher
+
+from redraft.compiled.cache import Cache, source_digest
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def kernel(function: Function) -> Function:
+    """Compile `function` on first use and keep the machine code on disk."""
+    return _compile(_Kernel, function, nogil=True)
+
+
+def leaf(function: Function) -> Function:
+    """A kernel that neither allocates nor returns an array, and so counts no references.
+
+    Numba counts references atomically, which can cost more than a small function's own work.
+    """
+    return _compile(_Kernel, function, nogil=True, _nrt=False)
+
+
+def inner(function: Function) -> Function:
+    """A leaf that only kernels call. It is compiled once for all integer types."""
+    return _compile(_Inner, function, _nrt=False)
+
+
+def accessor(function: Function) -> Function:
+    """An inner kernel that makes or returns an array, which Numba allows only where it counts references."""
+    return _compile(_Inner, function, _nrt=True)
+
+
+def when_compiling(callback: Callable[[], None]) -> AbstractContextManager[None]:
+    """Within this context, call back whenever a kernel is not in the cache."""
+
+    class Listener(event.Listener):  # type: ignore[misc]
+        def on_start(self, _: Any) -> None:
+            callback()
+
+        def on_end(self, _: Any) -> None:
+            pass
+
+    return cast(AbstractContextManager[None], event.install_listener("numba:compile", Listener()))
+
+
+_OPTIONS = {"nopython": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+def _compile(dispatcher: Callable[..., Any], function: Function, **options: bool) -> Function:
+    if numba.config.DISABLE_JIT:
+        return function
+    source_digest(function.__code__.co_filename)  # now, in case the file is replaced before the first call
+    return cast(Function, dispatcher(function, _OPTIONS | options))
+
+
+class _Kernel(CPUDispatcher):  # type: ignore[misc]
+    """What Python calls."""
+
+    def __init__(self, function: FunctionType, targetoptions: dict[str, Any]) -> None:
+        super().__init__(function, targetoptions=targetoptions, pipeline_class=_Compiler)
+        self._cache = Cache(self)
+
+    @property
+    def _numba_type_(self) -> Any:
+        return self._callee._numba_type_
+
+    @cached_property
+    def _callee(self) -> "_Callee":
+        return _Callee(self.py_func, self.targetoptions)
+
+    def compile(self, signature: Any) -> Any:
+        """Numba's passes make millions of objects, and collecting garbage meanwhile only takes time."""
+        was_collecting = gc.isenabled()
+        gc.disable()
+        try:
+            return super().compile(signature)
+        finally:
+            if was_collecting:
+                gc.enable()
+
+
+class _Callee(CPUDispatcher):  # type: ignore[misc]
+    """What another kernel calls. It has no machine code of its own, and no copy for each constant argument."""
+
+    def __init__(self, function: FunctionType, targetoptions: dict[str, Any]) -> None:
+        options = targetoptions | {"no_cpython_wrapper": True}
+        super().__init__(function, targetoptions=options, pipeline_class=_CalleeCompiler)
+
+    def get_call_template(self, arguments: Any, keywords: Any) -> Any:
+        return super().get_call_template(tuple(map(self._general, arguments)), keywords)
+
+    def add_overload(self, compiled: Any) -> None:
+        self.overloads[compiled.signature.args] = compiled
+
+    def _general(self, kind: Any) -> Any:
+        return getattr(kind, "literal_type", kind)
+
+
+class _Inner(_Callee):
+    def _general(self, kind: Any) -> Any:
+        kind = super()._general(kind)
+        return types.int64 if isinstance(kind, types.Integer) and kind != types.uint64 else kind
+
+
+# Numba optimises every function, together with all that it calls, and makes machine code for it. A function
+# ten calls deep goes through LLVM ten times. Here only the kernel that Python calls does, once.
+
+
+class _Library(codegen.JITCodeLibrary):  # type: ignore[misc]
+    def finalize(self) -> None:
+        """The linker leaves out a function that nothing calls yet, so callers go before their callees."""
+        self._linking_libraries.sort(key=lambda library: -getattr(library, "depth", 0))
+        super().finalize()
+
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = self.codegen._data_layout
+
+    def add_linking_library(self, library: Any) -> None:
+        if library not in self._linking_libraries:
+            super().add_linking_library(library)
+            for its_callee in library._linking_libraries if isinstance(library, _CalleeLibrary) else ():
+                self.add_linking_library(its_callee)
+
+
+class _CalleeLibrary(_Library):
+    def finalize(self) -> None:
+        self.depth = 1 + max((getattr(callee, "depth", 0) for callee in self._linking_libraries), default=0)
+        self._finalized = True
+
+
+class _Compiler(compiler.Compiler):  # type: ignore[misc]
+    library_class = _Library
+
+    def compile_extra(self, function: FunctionType) -> Any:
+        self.state.library = self.library_class(self.state.targetctx.codegen(), function.__qualname__)
+        self.state.library.enable_object_caching()
+        return super().compile_extra(function)
+
+
+class _CalleeCompiler(_Compiler):
+    library_class = _CalleeLibrary
+
+    def compile_extra(self, function: FunctionType) -> Any:
+        """Numba finds a callee by its entry point, for which any object will do."""
+        self.state.targetctx = self.state.targetctx.subtarget(get_executable=lambda library, *_: library)
+        return super().compile_extra(function)
