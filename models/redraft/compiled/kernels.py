@@ -89,7 +89,7 @@ class _Kernel(CPUDispatcher):  # type: ignore[misc]
 
 
 class _Callee(CPUDispatcher):  # type: ignore[misc]
-    """What another kernel calls. It has no machine code of its own, and no copy for each constant argument."""
+    """What another kernel calls. It has no machine code, and no copy for each constant argument."""
 
     def __init__(self, function: FunctionType, targetoptions: dict[str, Any]) -> None:
         options = targetoptions | {"no_cpython_wrapper": True}
