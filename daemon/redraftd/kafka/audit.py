@@ -42,7 +42,7 @@ def audit(config: Config, tenant: str, id: str, since: int | None) -> Entry:
         "rule": rule,
         "origin": origin,
         "shared_rule": shared,
-        "terms": _terms(" or ".join(filter(None, (shared, rule))) or None, rows, said),
+        "terms": terms_on(" or ".join(filter(None, (shared, rule))) or None, rows, said),
         "outcomes": [said] * ("label" in said) + [one for one in late if one["record_seq"] == said["seq"]],
     }
 
@@ -136,7 +136,7 @@ async def _decode(decoder: Decoder, registry: Registry | None, messages: Message
     raise RedraftError("The schema registry did not answer. Check input.registry.")
 
 
-def _terms(rule: str | None, rows: Rows | None, said: Entry) -> list[Entry]:
+def terms_on(rule: str | None, rows: Rows | None, said: Entry) -> list[Entry]:
     """Each term of the rule on the record, or without the record just those that were published as fired."""
     if rule is None or rows is None:
         return [{"term": term, "fired": True, "conditions": {}} for term in said.get("terms", ())]

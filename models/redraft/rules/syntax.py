@@ -42,6 +42,13 @@ _HINTS_BEFORE = {
 }
 
 
+class RuleError(RedraftError):
+    """A fault at one character of a rule's text."""
+
+    at: int
+    problem: str  # without the place
+
+
 def read(text: str) -> Tree[Token]:
     if not isinstance(text, str):
         raise RedraftError(f"A rule is text, not {type(text).__name__}.")
@@ -72,15 +79,15 @@ def start(node: Syntax) -> int:
     return getattr(node, "start_pos", 0)
 
 
-def error(text: str, at: int, problem: str) -> RedraftError:
+def error(text: str, at: int, problem: str) -> RuleError:
     """An error that shows the line, and a caret under the character at `at`."""
     lines = text[:at].split("\n")
     before = visible(lines[-1][-60:].replace("\t", " "))
     after = visible(re.split("[\r\n]", text[at : at + 40])[0].replace("\t", " "))
     place = f"line {len(lines)}, column {len(lines[-1]) + 1}"
-    return RedraftError(
-        f"Cannot read the rule at {place}: {problem}\n  {before}{after}\n  {' ' * len(before)}^"
-    )
+    made = RuleError(f"Cannot read the rule at {place}: {problem}\n  {before}{after}\n  {' ' * len(before)}^")
+    made.at, made.problem = at, problem
+    return made
 
 
 @cache
