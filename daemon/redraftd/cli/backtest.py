@@ -120,7 +120,9 @@ def backtest(
         settings = amended(load(config), model.keys(), split(model.challenger))
         settings = msgspec.structs.replace(settings, sharing=settings.sharing or share)
         source = reading.open(file)
-        reader = RecordReader(source, columns, settings.input, label_time=late.label_time)
+        reader = RecordReader(
+            source, columns, settings.input, label_time=late.label_time, named=settings.fields()
+        )
         if (
             reader.label is None
             and predictions is None

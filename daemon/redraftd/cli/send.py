@@ -55,6 +55,7 @@ def send(
             columns,
             settings.input,
             tuple(source.require(name, "--exclude") for name in split(exclude)),
+            named=settings.fields(),
         )
         if not (reader.tenant or reader.tenant_column):
             raise RedraftError("Name the tenant with --tenant NAME, or its column with --tenant-column.")

@@ -3,12 +3,14 @@
 import os
 from collections import Counter
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import msgspec
 import yaml
 
+from redraft import rules
 from redraft.errors import RedraftError
 from redraftd.config.checkpoints import Checkpoints
 from redraftd.config.input import Input
@@ -54,6 +56,21 @@ class Config(Section):
             model = {key: model[key] for key in model.keys() & {"rule", *Policy.__struct_fields__}}
         challengers = self.challengers if override.challengers is None else override.challengers
         return setup_of(model | override.model, challengers, f"tenants.{tenant}.")
+
+    def rules(self) -> set[str]:
+        """The text of every rule and clause."""
+        sections = [self.model, *self.challengers.values()]
+        for override in self.tenants.values():
+            sections += override.model, *(override.challengers or {}).values()
+        return {str(one[key]) for one in sections for key in ("rule", "always", "never") if one.get(key)}
+
+    def fields(self) -> set[str]:
+        """The fields that those read. A fault in one is reported when its model is checked."""
+        found: set[str] = set()
+        for text in self.rules():
+            with suppress(RedraftError):
+                found.update(rules.fields(rules.parse(text)))
+        return found
 
 
 class _Loader(yaml.SafeLoader):

@@ -1,6 +1,7 @@
 """The `input` section: how a team's own messages are read."""
 
 import re
+from collections.abc import Collection
 from typing import Annotated, Literal
 
 from msgspec import Meta
@@ -151,14 +152,16 @@ class Input(Section):
     unlabelled: tuple[bool | int | str, ...] = ()  # labels that mean "not known yet"
     registry: Registry | None = None
 
-    def withheld(self) -> list[Path]:
-        """The fields of an instance that must not be taken for features."""
+    def withheld(self, read: Collection[str]) -> list[Path]:
+        """The fields of an instance that must not be taken for features. The time may, if it is `read`."""
         layout = self.instances
         paths = [*map(split, layout.ignore)]
         if self.late_labels.label:  # it may stand in the instance as well
             paths += self.late_labels.paths("label")
         for role in ROLES:
             sources = layout.paths(role)
+            if role == "time" and any(".".join(path[len(layout.holder) :]) in read for path in sources):
+                continue
             paths += [path[1:] if path[0] in (KEY, HEADER) else path for path in sources]
             if all(path[0] in OUTSIDE for path in sources):
                 paths.append((role,))

@@ -1,6 +1,6 @@
 """A file's rows as instances. `backtest` and `send` both read through here, so they agree."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -37,7 +37,10 @@ class Records:
 
 
 class RecordReader:
-    """What `columns` leaves open is taken from `settings`, the daemon's `input` section."""
+    """What `columns` leaves open is taken from `settings`, the daemon's `input` section.
+
+    The time is also a field if it is among those that rules have `named`.
+    """
 
     def __init__(
         self,
@@ -46,6 +49,7 @@ class RecordReader:
         settings: Input,
         without: tuple[str, ...] = (),
         label_time: str | None = None,
+        named: Collection[str] = (),
     ) -> None:
         if columns.tenant is not None and columns.tenant_column:
             raise RedraftError("Give --tenant or --tenant-column, not both.")
@@ -83,12 +87,14 @@ class RecordReader:
             raise RedraftError(f'"{label}" holds the labels, so it cannot be the tenant, id or action too.')
         read = (part.column for part in (self.label, self.time, self.label_time) if part)
         self.roles = {name for name in (self.tenant_column, self.id, self.action, *read) if name}
+        if self.time and set(source.fields([self.time.column])) & set(named):
+            self.roles.remove(self.time.column)
         outer = {name.partition(".")[0] for name in source.columns if not source.fields([name])}
         if unread := ", ".join(sorted(outer - {"features", *ROLES, *self.roles})[:5]):
             source.notes["features"] = f'Only what "features" holds is read as fields, and not: {unread}.'
         self.without = self.roles | set(without)
         self._acted_when = pa.array([str(value).lower() for value in layout.acted_when], pa.string())
-        withheld = (path[len(layout.holder) :] for path in settings.withheld())
+        withheld = (path[len(layout.holder) :] for path in settings.withheld(named))
         self._selection = Selection(list(map(".".join, layout.listed)), list(map(".".join, withheld)))
 
     def read(self, skip: Skip | None = None) -> Iterator[Records]:

@@ -105,7 +105,7 @@ class Plan:
                 for place, one in enumerate(own)
             ]
             outputs += [window.where or t.TRUE, window.subject or t.Literal(0.0), *window.keys]
-        self._code = Program(cast(Sequence[t.Rule], outputs)).code
+        self._program = Program(cast(Sequence[t.Rule], outputs))
         self.tables = Tables(
             np.array(series, SERIES),
             np.array(table, WINDOW),
@@ -119,7 +119,8 @@ class Plan:
     def inputs(self, rows: Rows) -> Array:
         """An INPUT for each record and series."""
         inputs = np.empty((rows.size, len(self.tables.series)), INPUT)
-        _read(self._code, self._code.registers.copy(), self.tables.series, rows, inputs)
+        code = self._program.code_for(rows)
+        _read(code, code.registers.copy(), self.tables.series, rows, inputs)
         return inputs
 
 

@@ -150,7 +150,7 @@ class WinnowPool(Pool):
 
     def run_one(self, slot: int, packed: bytes, label: int) -> int:
         """A shortcut for a packed list of one record. NO_CLASS means that nothing was done: use `run`."""
-        if self._models[slot] is None:
+        if self._models[slot] is None or self._program.patterns:
             return NO_CLASS
         return self._run_one(packed, label, slot, self._code, self._models.table, self._sizes)
 

@@ -4,8 +4,9 @@ import numpy as np
 
 from redraft.compiled import inner, leaf
 from redraft.parsing.numbers import LONG, decimal_in, is_whole
-from redraft.parsing.times import DAY, MIDNIGHT, NOT_A_TIME, time_in, time_of_count
+from redraft.parsing.times import MIDNIGHT, NOT_A_TIME, time_in, time_of_count
 from redraft.rules import text
+from redraft.rules.clock import are_alike
 from redraft.rules.text import AS_IS, IN_PROGRAM, IN_ROWS, MISSING, NUMERIC, Chars, Register
 
 # In this order "and" is the minimum, "or" the maximum, and "not" takes from TRUE.
@@ -41,8 +42,8 @@ def _equal(chars: Chars, a: Register, b: Register) -> int:
 def _same_time(chars: Chars, a: Register, b: Register) -> int:
     if max(_time(chars, a), _time(chars, b)) < MIDNIGHT:
         return FALSE
-    first, second = _as_time(chars, a), _as_time(chars, b)
-    if _are_alike(first, second):
+    first, second = as_time(chars, a), as_time(chars, b)
+    if are_alike(first, second):
         return TRUE * (first == second)
     return FALSE if min(first, second) == NOT_A_TIME else UNKNOWN
 
@@ -65,8 +66,8 @@ def less(chars: Chars, a: Register, b: Register) -> int:
             return int(TRUE * (a.number < b.number))
         are_text = False
     if _time(chars, a) != NOT_A_TIME or _time(chars, b) != NOT_A_TIME:
-        first, second = _as_time(chars, a), _as_time(chars, b)
-        if _are_alike(first, second):
+        first, second = as_time(chars, a), as_time(chars, b)
+        if are_alike(first, second):
             return TRUE * (first < second)
         if not (_starts_a_date(chars, a) or _starts_a_date(chars, b)):
             return UNKNOWN
@@ -96,15 +97,9 @@ def _time(chars: Chars, value: Register) -> int:
 
 
 @inner
-def _as_time(chars: Chars, value: Register) -> int:
+def as_time(chars: Chars, value: Register) -> int:
     """What a value means beside a time."""
     return _time(chars, value) if np.isnan(value.number) else time_of_count(value.number)
-
-
-@inner
-def _are_alike(first: int, second: int) -> bool:
-    """Whether both have a date, or both are times of day."""
-    return min(first, second) >= MIDNIGHT and (first > MIDNIGHT + DAY) == (second > MIDNIGHT + DAY)
 
 
 @inner

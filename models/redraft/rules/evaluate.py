@@ -10,8 +10,8 @@ from redraft.compiled import Array, leaf
 from redraft.features.rows import Rows, hash_chars, hash_texts
 from redraft.parsing.numbers import LONG, number_in
 from redraft.parsing.times import LEAST_COUNT, MIDNIGHT, time_in, time_of
+from redraft.rules import clock, text
 from redraft.rules import machine as m
-from redraft.rules import text
 from redraft.rules import tree as t
 from redraft.rules.comparing import FALSE, TRUE, UNKNOWN, UNREAD
 from redraft.rules.machine import Code, evaluate
@@ -35,15 +35,32 @@ class Program:
 
     def __init__(self, conditions: Sequence[t.Rule]) -> None:
         self.conditions = tuple(conditions)
-        self.code = _Assembler(self.conditions).code()
+        assembler = _Assembler(self.conditions)
+        self.code = assembler.code()  # complete only if there are no `patterns`
+        self.patterns = assembler.patterns
+
+    def code_for(self, rows: Rows) -> Code:
+        """To the interpreter, `matches` is `in`, with a list of those of these records' values that match."""
+        if not self.patterns:
+            return self.code
+        from redraft.rules.patterns import matching  # most rules run without Arrow
+
+        found = [matching(rows, field, pattern) for _, field, pattern in self.patterns]
+        entries = len(self.code.table) + 4 * sum(len(texts) + len(numbers) for texts, numbers in found)
+        table = np.zeros(1 << entries.bit_length(), m.ENTRY)
+        _enter_all(table, self.code.table)
+        for (owner, *_), (texts, numbers) in zip(self.patterns, found, strict=True):
+            _enlist(table, owner, texts, m.AS_TEXT)
+            _enlist(table, owner, (numbers + 0.0).view(np.uint64), m.AS_SPELT)
+        return self.code._replace(table=table)
 
     def holds(self, rows: Rows) -> Array:
         """Whether each condition is true: a row for each record, and a column for each condition."""
-        return m.run(self.code, rows, TRUE)
+        return m.run(self.code_for(rows), rows, TRUE)
 
     def truth(self, rows: Rows) -> Array:
         """Like `holds`, with FALSE, UNKNOWN or TRUE in each place."""
-        return self.holds(rows).astype(np.uint8) + m.run(self.code, rows, UNKNOWN)
+        return self.holds(rows).astype(np.uint8) + m.run(self.code_for(rows), rows, UNKNOWN)
 
 
 class _Assembler:
@@ -54,6 +71,9 @@ class _Assembler:
         self.registers: list[tuple[float, ...]] = []
         self.steps: list[tuple[float, ...]] = []
         self.members: list[tuple[int, int]] = []
+        self.patterns: list[tuple[int, np.uint64, str]] = []  # each one's register and its field's hash
+        self.zones: dict[str, tuple[int, int]] = {}  # where each lies among the offsets
+        self.offsets: list[tuple[int, int]] = []
         self.chars = bytearray()
         for _ in self.names:
             self.register()
@@ -65,7 +85,9 @@ class _Assembler:
         table = np.zeros(1 << (max(min(32 * entries, 1024), 4 * entries)).bit_length(), m.ENTRY)
         steps, registers = np.array(self.steps, m.STEP), np.array(self.registers, m.REGISTER)
         outputs, chars = np.array(self.outputs, np.uint32), np.frombuffer(self.chars, np.uint8)
-        code = Code(steps, registers, outputs, table, chars, len(self.names))
+        code = Code(
+            steps, registers, outputs, table, chars, len(self.names), np.array(self.offsets, clock.OFFSET)
+        )
         _link(code, hash_texts(self.names), np.array(self.members, np.uint32).reshape(-1, 2))
         return code
 
@@ -110,9 +132,26 @@ class _Assembler:
                 return self.step(m.LENGTH, self.nested(operand))
             case t.Call("lower" | "upper" as function, (operand,)):
                 return self.step(m.CASE, self.place(operand), _CASES[function])
+            case t.Call(function, (operand,)) if function in text.COUNTED:
+                return self.step(m.COUNT, self.place(operand), within=(text.COUNTED.index(function), 0))
+            case t.Call("hour" | "weekday" as function, (operand, *zone)):
+                part = m.HOUR if function == "hour" else m.WEEKDAY
+                return self.step(part, self.place(operand), within=self.zone(zone))
+            case t.Call("seconds", times):
+                return self.fold(m.SECONDS, times)
             case t.Call("coalesce" | "nullif" as function, arguments):
                 return self.fold(m.COALESCE if function == "coalesce" else m.NULLIF, arguments)
         raise TypeError(repr(node))
+
+    def zone(self, named: Sequence[t.Operand]) -> tuple[int, int]:
+        match named:
+            case [t.Literal(str(name))]:
+                if name not in self.zones:
+                    first = len(self.offsets)
+                    self.offsets += clock.offsets_of(name)
+                    self.zones[name] = first, len(self.offsets)
+                return self.zones[name]
+        return 0, 0
 
     def nested(self, node: t.Operand) -> int:
         """Like `place`, for a step that can also take a list or an object."""
@@ -142,6 +181,11 @@ class _Assembler:
                 return self.step(m.NULL, self.nested(subject), negated=negated)
             case t.Match(subject, "contains", part):
                 return self.step(m.CONTAINS, self.nested(subject), self.register(part))
+            case t.Match(t.Field(name) as subject, "matches", pattern):
+                found = self.step(m.MEMBER, self.place(subject))
+                self.patterns.append((found, hash_texts([name])[0], pattern))
+                # The other side is unknown where the value has no text, and otherwise false.
+                return self.step(m.OR, found, self.place(t.Not(t.Match(subject, "like", "%"))))
             case t.Match(subject, op):
                 sides: list[t.Operand] = [subject, t.Literal(node.like())]
                 return self.fold(m.LIKE, [t.Call("lower", (x,)) for x in sides] if op == "ilike" else sides)
@@ -212,6 +256,19 @@ def _link(code: Code, names: Array, members: Array) -> None:
         _enter(code.table, m.member_key(owner, value, m.AS_TEXT), place)
         if not np.isnan(value.number):
             _enter(code.table, m.member_key(owner, value, m.AS_SPELT), place)
+
+
+@leaf
+def _enter_all(table: Array, other: Array) -> None:
+    for place in range(len(other)):
+        if other[place].key:
+            _enter(table, other[place].key, other[place].value)
+
+
+@leaf
+def _enlist(table: Array, owner: int, values: Array, form: np.integer) -> None:
+    for place in range(len(values)):
+        _enter(table, m.key_of_bits(owner, values[place], form), place)
 
 
 @leaf

@@ -17,8 +17,9 @@ from redraft.parsing.missing import is_missing
 from redraft.parsing.numbers import decimal_in, number, number_in
 from redraft.parsing.times import DAY, MIDNIGHT, NOT_A_TIME, time_in, time_of_count
 from redraft.rules import tree as t
-from redraft.rules.names import fields
+from redraft.rules.names import NUMERIC, fields
 from redraft.rules.spelling import visible, write_text
+from redraft.rules.text import COUNTED
 
 # What a value can serve as. WORD is text that is no time, and UNCLEAR is a time that is never guessed.
 PRESENT, NUMBER, WHOLE, FLAG, TEXT, WORD, DATE, CLOCK, UNCLEAR, LIST, OBJECT = (1 << bit for bit in range(11))
@@ -164,8 +165,10 @@ class RuleFit:
             holds = "holds times that are never guessed, such as 01/02/2026 or 09:30 CST. Send ISO 8601"
             if example:
                 holds = f"holds {write_text(example)}, which {times.CAUSES[times.time_of(example)]}"
-        elif uses & NUMBER and demand.uses == DATE:
+        elif uses & NUMBER and demand.uses & ~CLOCK == DATE:
             holds += f". Each {times.CAUSES[times.UNKNOWN_UNIT]}"
+        elif uses & (DATE | CLOCK) and getattr(demand.condition, "op", "") == "-":
+            holds += ". Compare a difference of times with a duration, as in paid_at - created_at < 10m"
         return visible(
             f"«{str(demand.condition)[:200]}» cannot be worked out: the field {write_text(name)} {holds}."
         )
@@ -204,6 +207,15 @@ def _demands(node: t.Node) -> Iterator[tuple[t.Node, int, str | None]]:
             yield subject, TEXT | WHOLE | LIST * (op == "contains"), None
         case t.Call("length", (subject,)):
             yield subject, TEXT | WHOLE | LIST, None
+        case t.Call(function, (subject,)) if function in COUNTED:
+            yield subject, TEXT | WHOLE, None
+        case t.Call("hour", (subject,)):
+            yield subject, DATE | CLOCK, None
+        case t.Call("hour" | "weekday", (subject, *_)):
+            yield subject, DATE, None
+        case t.Call("seconds", (later, earlier)):
+            yield later, DATE | CLOCK, _name(earlier)
+            yield earlier, DATE | CLOCK, _name(later)
         case t.Arithmetic() | t.Call("abs" | "-"):
             yield from ((part, NUMBER | FLAG, None) for part in t.children(node))
 
@@ -222,7 +234,7 @@ def _beside(other: t.Node, is_ordered: bool) -> int:
                 )
             spelt = (NUMBER | FLAG) * (number(text) is not None) | FLAG * (text.lower() in BOOLEANS)
             return spelt | (WORD | DATE * text[:4].isdigit() if is_ordered else TEXT)
-        case t.Arithmetic() | t.Call("abs" | "-" | "length"):
+        case t.Arithmetic() | t.Call() if getattr(other, "function", "-") in NUMERIC:
             return NUMBER | FLAG
     return _ORDERED | TEXT * (not is_ordered)
 

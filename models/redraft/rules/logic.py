@@ -23,6 +23,7 @@ from redraft.rules.normal import negate
 from redraft.rules.scale import LAST, Scale
 
 _1970 = datetime(1970, 1, 1)
+_HIGHEST = {"hour": 23.0, "weekday": 6.0}
 _CONFLICTS = 2000  # between looks at the clock
 _PREFIX = re.compile(r"((?:[^\\%_]|\\.)*+)%", re.DOTALL)  # a pattern for `like` that only tests a prefix
 
@@ -87,6 +88,8 @@ class Logic:
         self._types = Counter(subject for subject, _ in self._scales)
         for (subject, kind), scale in self._scales.items():
             mixed = self._types[subject] > 1 or (subject in numeric and (kind is not float or scale.boolean))
+            if kind is float and (highest := _HIGHEST.get(getattr(subject, "function", ""))):
+                self._solver.append_formula([[scale.mark(0.0)[0]], [-scale.mark(highest)[1]]])
             self._solver.append_formula(scale.clauses(alone=not mixed))
         self.complete = self.all([there for x, there in self._present.items() if isinstance(x, t.Field)])
 
@@ -225,7 +228,7 @@ class Logic:
                     there = self.any(parts)
                 case t.Call("nullif"):
                     there = self.all([parts[0], self._variable()])
-                case t.Field() | t.Arithmetic(op="/" | "%"):
+                case t.Field() | t.Arithmetic(op="/" | "%") | t.Call("hour" | "weekday" | "seconds"):
                     there = self.all([*parts, self._variable()])
                 case _:
                     there = self.all(parts)

@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from redraft.compiled import Array, kernel, leaf
+from redraft.compiled import Array, inner, kernel, leaf
 from redraft.features.rows import EMPTY_LIST_HASH, Rows
 from redraft.parsing import decimals
 from redraft.parsing.numbers import number_in
-from redraft.rules import lists, text
-from redraft.rules.comparing import FALSE, TRUE, UNKNOWN, UNREAD, equal, is_long, less
+from redraft.rules import clock, lists, text
+from redraft.rules.comparing import FALSE, TRUE, UNKNOWN, UNREAD, as_time, equal, is_long, less
 from redraft.rules.text import IN_ROWS, MISSING, NESTED, NUMERIC, Chars, Register
 
 # `number` is NaN unless the value is a number or spells one. `hash` is that of the text before any `case`.
@@ -33,7 +33,8 @@ ENTRY = np.dtype([("key", "u8"), ("value", "i8")])
 
 RANGE, EQUAL, AND, OR, MEMBER, IS, NULL, LESS, LIKE = range(9)
 ADD, SUBTRACT, MULTIPLY, DIVIDE, REMAINDER, ABS, CASE, COALESCE, NULLIF = range(9, 18)
-LOOK_INSIDE, LENGTH, CONTAINS = range(18, 21)
+COUNT, SECONDS, HOUR, WEEKDAY = range(18, 22)
+LOOK_INSIDE, LENGTH, CONTAINS = range(22, 25)
 
 # A list's members are text, numbers, and the numbers that its texts spell. As NumPy's type, so that Numba
 # does not compile a kernel again for each.
@@ -49,6 +50,7 @@ class Code(NamedTuple):
     table: Array  # ENTRY, open addressing: the register of each field, and the members of each list
     chars: Array  # uint8: the constants' text
     fields: int
+    offsets: Array  # clock.OFFSET. A step's zone has those from its `low` to its `high`, and UTC has none.
 
 
 @kernel
@@ -86,8 +88,11 @@ def evaluate(code: Code, registers: Array, rows: Rows, row: int) -> None:
             truth = max(a.truth, registers[step.b].truth)
         elif step.op == MEMBER:
             truth = _member(code.table, step, a)
-        elif step.op < LOOK_INSIDE:
+        elif step.op < COUNT:
             truth = _other(chars, registers, step)
+        elif step.op < LOOK_INSIDE:
+            truth = UNKNOWN
+            _put(registers[step.out], _measure(chars, registers, step, code.offsets))
         else:
             truth = _on_nested(chars, registers, step, rows, row)
         registers[step.out].truth = TRUE - truth if step.negated else truth
@@ -128,6 +133,11 @@ def slot(table: Array, key: np.uint64) -> np.uint64:
 def member_key(owner: int, value: Register, form: np.integer) -> np.uint64:
     """The key of a value in the list of the step that writes register `owner`."""
     bits = value.hash if form == AS_TEXT else np.float64(value.number + 0.0).view(np.uint64)
+    return key_of_bits(owner, bits, form)
+
+
+@leaf
+def key_of_bits(owner: int, bits: np.uint64, form: np.integer) -> np.uint64:
     bits = (bits ^ bits >> np.uint64(32)) * _GOLDEN + np.uint64(3 * owner + form)
     bits = (bits ^ bits >> np.uint64(32)) * _GOLDEN
     return max(bits ^ bits >> np.uint64(32), np.uint64(1))
@@ -172,6 +182,19 @@ def _other(chars: Chars, registers: Array, step: Any) -> int:
     else:
         _put(out, _arithmetic(op, a.number, b.number))
     return UNKNOWN
+
+
+@inner
+def _measure(chars: Chars, registers: Array, step: Any, offsets: Array) -> float:
+    """The steps that make a number of text or of times."""
+    if step.op == COUNT:
+        return text.count(chars, registers[step.a], int(step.low))
+    time = as_time(chars, registers[step.a])
+    if step.op == SECONDS:
+        return clock.seconds(time, as_time(chars, registers[step.b]))
+    if step.high:
+        time = clock.in_zone(time, offsets[int(step.low) : int(step.high)])
+    return clock.hour(time) if step.op == HOUR else clock.weekday(time)
 
 
 @leaf

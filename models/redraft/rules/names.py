@@ -6,6 +6,9 @@ from redraft.errors import RedraftError, suggestion
 from redraft.rules import tree as t
 from redraft.rules.spelling import visible, write_name, write_text
 
+# The functions that always give a number
+NUMERIC = "abs", "-", "length", "digits", "capitals", "punctuation", "hour", "weekday", "seconds"
+
 
 def fields(rule: t.Node) -> list[str]:
     """Each field of a record that it reads, once, in the order written."""
@@ -63,11 +66,7 @@ def _numeric_parts(node: t.Node) -> list[t.Node]:
 def _is_number(node: t.Node) -> bool:
     if isinstance(node, t.Literal):
         return not isinstance(node.value, str)
-    return isinstance(node, t.Arithmetic | t.Window) or getattr(node, "function", "") in (
-        "abs",
-        "-",
-        "length",
-    )
+    return isinstance(node, t.Arithmetic | t.Window) or getattr(node, "function", "") in NUMERIC
 
 
 def _sources(node: t.Node) -> Iterator[str]:

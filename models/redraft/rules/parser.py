@@ -3,24 +3,33 @@
 import math
 import operator
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from difflib import get_close_matches
 from itertools import pairwise
 from json import JSONDecodeError
 from typing import Any
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
 
 from lark import Token, Tree
 
 from redraft.parsing.durations import milliseconds
 from redraft.rules import tree as t
 from redraft.rules.quotes import double_quotes_are_names
-from redraft.rules.spelling import DERIVED, RESERVED, read_name, read_text, visible
+from redraft.rules.spelling import DERIVED, RESERVED, read_name, read_pattern, read_text, visible
 from redraft.rules.syntax import NO_CASTS, Syntax, error, read, start
 
 # The least and the most arguments of each function.
 FUNCTIONS = {"abs": (1, 1), "length": (1, 1), "lower": (1, 1), "upper": (1, 1)}
 FUNCTIONS |= {"mod": (2, 2), "nullif": (2, 2), "ifnull": (2, 2), "coalesce": (2, 100)}
+FUNCTIONS |= {"digits": (1, 1), "capitals": (1, 1), "punctuation": (1, 1)}
+FUNCTIONS |= {"hour": (1, 2), "weekday": (1, 2), "seconds": (1, 1)}
 MATCHES = {"startswith": "starts with", "endswith": "ends with", "contains": "contains"}
+MATCHES |= dict.fromkeys(["matches", "regexpmatches", "regexplike"], "matches")
+# Each regular expression is compiled for every batch, and its cost for a byte grows with its length.
+MAX_PATTERNS, MAX_PATTERN = 64, 1000
+_DURATIONS = (
+    "a duration compares with a difference of times, as in paid_at - created_at < 10m, or with since."
+)
 WITH_SUBJECT = {"sum", "mean", "min", "max", "distinct"}  # the other windows read no value
 
 _DATE = re.compile(r"(?:19|20)\d\d([-/])\d\d?\1\d\d?\b|\d\d?([-/])\d\d?\2(?:19|20)\d\d\b")
@@ -47,11 +56,29 @@ def _is_integer_cast(node: Syntax) -> bool:
     return str(node.children[0]).lower() == "cast" and str(node.children[2]).lower().endswith("integer")
 
 
+def _is_duration(node: Syntax) -> bool:
+    if isinstance(node, Tree):
+        return node.data == "signed" and _is_duration(node.children[1])
+    return node.type == "DURATION"
+
+
+def _is_shifted(node: Syntax) -> bool:
+    """As in `created_at + 10m`."""
+    if not isinstance(node, Tree) or node.data != "arithmetic":
+        return False
+    return node.children[1] in ("+", "-") and _is_duration(node.children[2])
+
+
+def _is_call(node: Syntax, function: str) -> bool:
+    return isinstance(node, Tree) and node.data == "call" and str(node.children[0]).lower() == function
+
+
 class _Builder:
     """Has a method `_on_NAME` for each rule of the grammar."""
 
     def __init__(self, text: str, quoted_names: bool, stored: bool) -> None:
         self.text, self.quoted_names, self.stored = text, quoted_names, stored
+        self.patterns: set[t.Match] = set()
 
     def fail(self, node: Syntax, problem: str) -> Exception:
         return error(self.text, start(node), problem)
@@ -104,6 +131,68 @@ class _Builder:
             self._check_time(node, built.value, required=False)
         return built
 
+    def sides(self, nodes: Sequence[Syntax], plain: Callable[[Syntax], t.Operand]) -> list[t.Operand]:
+        """What is compared. Beside a duration, everything is a number of seconds."""
+        return list(map(self.seconds if any(map(_is_duration, nodes)) else plain, nodes))
+
+    def seconds(self, node: Any) -> t.Operand:
+        if isinstance(node, Token) and node.type == "DURATION":
+            return t.Literal(milliseconds(node) / 1000)
+        if _is_duration(node):
+            return self._signed(node.children[0], self.seconds(node.children[1]))
+        if _is_call(node, "abs") and len(node.children) == 2:
+            return t.Call("abs", (self.seconds(node.children[1]),))
+        if isinstance(node, Tree) and node.data == "arithmetic" and node.children[1] == "-":
+            return t.Call("seconds", (self.time(node.children[0]), self.time(node.children[2])))
+        if getattr(built := self.operand(node), "function", "") in ("seconds", "since") or built == t.Literal(
+            0
+        ):
+            return built
+        raise self.fail(node, _DURATIONS)
+
+    def time(self, node: Syntax) -> t.Operand:
+        match built := self.operand(node):
+            case t.Literal(str(text)):
+                self._check_time(node, text, required=not text.isdigit())
+            case t.Literal() | t.Arithmetic():
+                raise self.fail(node, "expected a field that holds a time, or a time in quotes.")
+        return built
+
+    def zone(self, node: Syntax) -> t.Operand:
+        name = self.quoted(node)
+        try:
+            ZoneInfo(name)
+        except (ZoneInfoNotFoundError, ValueError, OSError):
+            close = get_close_matches(name[:80], sorted(available_timezones()), 1) or ["Europe/Berlin"]
+            problem = (
+                f'there is no time zone "{visible(name[:80])}". Give its IANA name, such as "{close[0]}".'
+            )
+            raise self.fail(node, problem) from None
+        return t.Literal(name)
+
+    def regular(self, node: Syntax, token: Any) -> t.Match:
+        from redraft.rules.patterns import fault_in  # most rules are read without Arrow
+
+        if type(subject := self.variable(node)) is not t.Field:
+            raise self.fail(
+                node, 'only a field can be matched. To ignore case, start the pattern with "(?i)".'
+            )
+        try:
+            is_quoted = getattr(token, "type", "") in ("SINGLE", "DOUBLE")
+            pattern = read_pattern(token) if is_quoted else self.quoted(token)
+        except ValueError:
+            raise self.fail(token, r"bad escape. Write a character like \u00e9 or \x{e9}.") from None
+        self.patterns.add(match := t.Match(subject, "matches", pattern))
+        if len(pattern) > MAX_PATTERN or len(self.patterns) > MAX_PATTERNS:
+            raise self.fail(token, f"a rule can have {MAX_PATTERNS} patterns of {MAX_PATTERN:,} characters.")
+        if fault := fault_in(pattern):
+            problem, part = fault
+            at = start(token) + max(str(token).find(part), 0) * is_quoted
+            if re.match(r"\(\?<?[=!]|\\[1-9]", part):
+                problem = "there is no look-ahead, look-behind or back-reference"
+            raise error(self.text, at, f"bad pattern: {problem}.")
+        return match
+
     def _check_time(self, node: Syntax, text: str, required: bool) -> None:
         from redraft.parsing.times import CAUSES, NOT_A_TIME, time_of  # most rules are read without Numba
 
@@ -126,6 +215,8 @@ class _Builder:
             if (name := read_name(token)).startswith(DERIVED):
                 raise self.fail(token, "a field's name cannot start with U+FDD0.")
             return t.Field(name)
+        if token.type == "DURATION":
+            raise self.fail(token, _DURATIONS)
         if token.type == "NUMBER":
             number, digits = float(token), token.replace("_", "").lstrip("0") or "0"
             if math.isinf(number):
@@ -161,7 +252,13 @@ class _Builder:
             raise self.fail(chain[3], 'a chain must run one way, as in 1 < x <= 5. Join these with "and".')
         if _is_integer_cast(chain[0]) and ops in (["=="], ["!="]) and chain[2] in ("0", "1"):
             chain = (chain[0].children[1], chain[1], Token("BOOLEAN", str(chain[2] == "1")))
-        sides = pairwise(map(self.operand if ops[0] in ("==", "!=") else self.ordered, chain[::2]))
+        if len(ops) == 1 and _is_shifted(chain[0]):
+            chain, ops = chain[::-1], [t.MIRRORED[ops[0]]]
+        if len(ops) == 1 and _is_shifted(chain[2]):
+            time, sign, duration = chain[2].children
+            apart = t.Call("seconds", (self.time(chain[0]), self.time(time)))
+            return t.Compare(apart, ops[0], self._signed(sign, self.seconds(duration)))
+        sides = pairwise(self.sides(chain[::2], self.operand if ops[0] in ("==", "!=") else self.ordered))
         return t.all_of(self._compare(chain[0], a, op, b) for (a, b), op in zip(sides, ops, strict=True))
 
     def _compare(self, node: Syntax, left: t.Operand, op: str, right: t.Operand) -> t.Rule:
@@ -182,7 +279,7 @@ class _Builder:
         return join(self._compare(node, subject, op, self.operand(item)) for item in listed.children)
 
     def _on_between(self, node: Syntax, negated: Token | None, *ends: Syntax) -> t.Rule:
-        subject, low, high = map(self.ordered, (node, *ends))
+        subject, low, high = self.sides((node, *ends), self.ordered)
         if not isinstance(subject, t.Literal):
             return t.Between(subject, low, high, bool(negated))
         within = t.all_of([self._compare(node, subject, ">=", low), self._compare(node, subject, "<=", high)])
@@ -195,6 +292,8 @@ class _Builder:
             match = t.Match(self.variable(node), word, self._pattern(text, escape))
         elif escape is not None or word not in MATCHES:
             raise self.fail(escape or op, 'only "like" takes an escape character.')
+        elif word == "matches":
+            match = self.regular(node, text)
         else:
             is_item = word == "contains" and getattr(text, "type", "") == "NUMBER"  # as in a list of numbers
             match = t.Match(self.variable(node), MATCHES[word], str(text) if is_item else self.quoted(text))
@@ -234,13 +333,16 @@ class _Builder:
         return t.Arithmetic(self.numeric(left), str(op), self.numeric(right))
 
     def _on_signed(self, sign: Token, node: Syntax) -> t.Operand:
-        match sign, self.operand(node) if getattr(node, "type", "") == "NUMBER" else self.numeric(node):
+        is_number = getattr(node, "type", "") == "NUMBER"
+        return self._signed(sign, self.operand(node) if is_number else self.numeric(node))
+
+    def _signed(self, sign: Token, operand: t.Operand) -> t.Operand:
+        match sign, operand:
             case "-", t.Literal(str(digits)):
                 return t.Literal("-" + digits)
             case "-", t.Literal(float(number)):
                 return t.Literal(0.0 - number)
-            case _, operand:
-                return t.Call("-", (operand,)) if sign == "-" else operand
+        return t.Call("-", (operand,)) if sign == "-" else operand
 
     def _on_window(
         self, token: Token, value: Any, keys: Tree[Token], within: Any, _: Any, where: Any
@@ -263,7 +365,7 @@ class _Builder:
             raise self.fail(token, "a window cannot hold another window.")
         return window
 
-    def _on_call(self, token: Token, *arguments: Syntax) -> t.Node:
+    def _on_call(self, token: Token, *arguments: Any) -> t.Node:
         name = token.lower()
         if name == "replace" and len(arguments) == 3:  # as `to_sql` writes it: of constants, to remove text
             text, old, new = map(self.quoted, arguments)
@@ -278,6 +380,17 @@ class _Builder:
         if not least <= len(arguments) <= most:
             count = f"{least} to {most}" if most > least else least
             raise self.fail(token, f"{name} takes {count} argument{'s' * (most > 1)}.")
+        if test == "matches":
+            return self.regular(*arguments)
+        if name == "seconds":
+            if getattr(arguments[0], "data", "") != "arithmetic" or arguments[0].children[1] != "-":
+                raise self.fail(
+                    token, "seconds takes a difference of times, as in seconds(paid_at - created_at)."
+                )
+            return self.seconds(arguments[0])
+        if name in ("hour", "weekday"):
+            self.variable(arguments[0])
+            return t.Call(name, (self.time(arguments[0]), *map(self.zone, arguments[1:])))
         if test:
             return t.Match(self.variable(arguments[0]), test, self.quoted(arguments[1]))
         if name == "mod":

@@ -3,6 +3,7 @@
 A rule uses them one way throughout. Each use is a clue to which, and a rule whose clues conflict is refused.
 """
 
+import re
 from collections.abc import Iterator
 from itertools import pairwise
 from typing import Any
@@ -13,6 +14,7 @@ from redraft.rules.syntax import error, start
 
 NAME, TEXT, LIKELY_TEXT, UNCLEAR = range(4)
 _BESIDE_SUBJECT = {"list": TEXT, "match": TEXT} | dict.fromkeys(["between", "distinct", "call"], LIKELY_TEXT)
+_TIME = re.compile(r"\d{4}|\d:\d\d")  # a year or a time of day
 _FIX = "Put a name in `backticks`, and text in 'single quotes'."
 
 
@@ -20,10 +22,12 @@ def double_quotes_are_names(text: str, tree: Tree[Token]) -> bool:
     if '"' not in text:
         return False
     clues: dict[int, Token] = {}
+    is_timed = any(tree.scan_values(lambda token: _is(token, "DURATION"))) or "seconds(" in text.lower()
     for node in tree.iter_subtrees():
         for child, clue in _clues(node.data, node.children, sql=tree.children[0] is not None):
             if _is(child, "DOUBLE"):
-                clues.setdefault(clue, child)
+                is_time = is_timed and node.data == "arithmetic" and _TIME.search(child)
+                clues.setdefault(LIKELY_TEXT if is_time else clue, child)
     if NAME in clues:
         if TEXT in clues:
             raise error(

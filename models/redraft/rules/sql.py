@@ -13,6 +13,9 @@ from redraft.rules.parser import parse
 _AGGREGATES = {"count": "COUNT(*)", "sum": "SUM({})", "mean": "AVG({})", "min": "MIN({})", "max": "MAX({})"}
 _AGGREGATES |= {"distinct": "COUNT(DISTINCT {})", "since": "MAX({})"}
 
+# What `digits` and its kin do not count
+_OTHERS = {"digits": "[^0-9]", "capitals": r"[^\p{Lu}]|[^\x00-\x{7ff}]", "punctuation": "[^[:punct:]]"}
+
 _DECIMAL = "DECIMAL(38, 9)"  # the widest that databases share
 _ISO_IN_UTC = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?Z?)?")
 
@@ -75,6 +78,15 @@ class _SqlPrinter(t.Printer):
                 return self.test(subject, "not in" if negated else "in", self.listed(listed))
             case t.In(_, (), negated):
                 return self.form(t.Constant(negated))
+            case t.Call("hour" | "weekday" as function, (time, *zones)):
+                local = self.timestamp(time) + " AT TIME ZONE " + self.show((*zones, t.Literal("UTC"))[0])
+                if function == "hour":
+                    return f"EXTRACT(HOUR FROM {local})", t.ATOM
+                return f"EXTRACT(ISODOW FROM {local}) - 1", t.SUM
+            case t.Call("seconds", (later, earlier)):
+                return f"EXTRACT(EPOCH FROM {self.timestamp(later)} - {self.timestamp(earlier)})", t.ATOM
+            case t.Call(function, (text,)) if function in _OTHERS:
+                return f"LENGTH(REGEXP_REPLACE({self.show(text)}, '{_OTHERS[function]}', '', 'g'))", t.ATOM
             # Many databases divide whole numbers without a fraction, and fail on a divisor of zero.
             case t.Arithmetic(left, "/", right):
                 return (
@@ -100,6 +112,12 @@ class _SqlPrinter(t.Printer):
         )
         return f"CASE WHEN {' AND '.join(f'{key} IS NOT NULL' for key in keys)} THEN {value} END"
 
+    def timestamp(self, node: t.Operand) -> str:
+        return f"CAST({self.show(node)} AS TIMESTAMP WITH TIME ZONE)"
+
+    def with_durations(self, node: t.Compare | t.Between) -> None:
+        return None
+
     def divisor(self, node: t.Operand, sql: str) -> str:
         return sql if isinstance(node, t.Literal) and node.value else f"NULLIF({sql}, 0)"
 
@@ -108,6 +126,8 @@ class _SqlPrinter(t.Printer):
         return self.show(node) if isinstance(node, t.Literal) else f"CAST({self.show(node)} AS {_DECIMAL})"
 
     def match(self, node: t.Match, no: str) -> tuple[str, int]:
+        if node.op == "matches":
+            return f"REGEXP_MATCHES({self.show(node.subject)}, {self.scalar(node.pattern)})", t.ATOM
         subject, pattern = node.subject, node.like()
         if node.op == "ilike":
             subject, pattern = t.Call("lower", (subject,)), pattern.lower()

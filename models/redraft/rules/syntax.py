@@ -24,6 +24,7 @@ _HINTS = {
     r"[“”‘’]": "Use straight quotes.",
     r"::": NO_CASTS,
     r"[0-9]+[^\W\d]": "A name that starts with a digit goes in `backticks`.",
+    r"(?i)~|(regexp|rlike)\b": 'Write "matches".',
     r"[≤≥≠]": "Write <=, >= or !=.",
     r"\[[^\W\d]": "A name with spaces goes in `backticks`.",
     r"(?i)(is|not)null\b": 'Write "is null" or "is not null".',
@@ -38,7 +39,8 @@ _HINTS_BEFORE = {
     r"\b(count|sum|mean|min|max|distinct|since|positive\w+)\s*\([^()]*": (
         "A window reads like count(by card within 1h) or sum(amount by card within 24h)."
     ),
-    r"\binterval\s*": "A rule has no clock. Send an age or a duration as a field.",
+    r"\bextract\s*\([^()]*": "Write hour(created_at), weekday(created_at) or seconds(paid_at - created_at).",
+    r"\binterval\s*": "Write a duration like 10m, as in paid_at - created_at < 10m.",
 }
 
 
@@ -96,7 +98,7 @@ def _grammar() -> Lark:
 
 
 def _unexpected(text: str, at: int, accepted: set[str]) -> RedraftError:
-    if "DURATION" in accepted:
+    if "DURATION" in accepted and "NAME" not in accepted:
         wanted = "a duration, such as 90s, 15m, 12h, 30d or 2w"
     elif "_WITHIN" in accepted:
         wanted = 'another key after a comma, "within", "where" or ")"'
@@ -107,7 +109,7 @@ def _unexpected(text: str, at: int, accepted: set[str]) -> RedraftError:
     elif "LSQB" in accepted:
         wanted = 'a list, such as ["DE", "FR"]'
     elif "_OR" not in accepted and "MATCH" in accepted and "COMPARE" not in accepted:
-        wanted = "in, between, like, contains, starts with or ends with"
+        wanted = "in, between, like, matches, contains, starts with or ends with"
     elif at >= len(text.rstrip()):
         wanted = '"]"' if "RSQB" in accepted else '")"' if "RPAR" in accepted else '"and"'
     else:

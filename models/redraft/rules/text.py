@@ -1,5 +1,6 @@
 """Kernels that read the text of a value, wherever it is kept, without copying it."""
 
+import string
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from redraft.parsing.numbers import POWERS_OF_TEN
 # is NESTED in the record's cells, and its register holds its name, from the program.
 MISSING, NUMERIC, IN_ROWS, IN_PROGRAM, NESTED = range(5)
 AS_IS, LOWER, UPPER = range(3)
+COUNTED = "digits", "capitals", "punctuation"  # the functions that count characters of one sort
 
 Register = Any
 Chars = tuple[Array, Array]  # the rows' and the program's
@@ -29,7 +31,11 @@ def _cases() -> Array:
     return cases
 
 
-_CASES = _cases()
+CASES = _cases()
+# For each of COUNTED and each code point of one or two bytes, whether it counts
+SORTS = np.zeros((len(COUNTED), 0x800), np.uint8)
+SORTS[0, list(string.digits.encode())] = SORTS[2, list(string.punctuation.encode())] = 1
+SORTS[1] = [chr(point).isupper() for point in range(0x800)]
 
 
 @leaf
@@ -57,11 +63,11 @@ def byte(chars: Chars, value: Register, at: int) -> int:
     if value.case == AS_IS or found >= 0xE0:
         return found
     if found < 0x80:
-        return int(_CASES[value.case, found])
+        return int(CASES[value.case, found])
     first = at - (found < 0xC0)
     if first < value.start or first + 1 >= value.end or text[first] < 0xC0 or text[first] >= 0xE0:
         return found
-    point = int(_CASES[value.case, (text[first] & 0x1F) << 6 | text[first + 1] & 0x3F])
+    point = int(CASES[value.case, (text[first] & 0x1F) << 6 | text[first + 1] & 0x3F])
     return 0xC0 | point >> 6 if at == first else 0x80 | point & 0x3F
 
 
@@ -72,6 +78,19 @@ def length(chars: Chars, value: Register) -> float:
     for at in range(end):
         count += byte(chars, value, at) & 0xC0 != 0x80
     return count if end >= 0 else np.nan
+
+
+@leaf
+def count(chars: Chars, value: Register, sort: int) -> float:
+    """The number of characters of one of the SORTS."""
+    found, end = 0, size(value)
+    for at in range(end):
+        first = byte(chars, value, at)
+        if first < 0x80:
+            found += SORTS[sort, first]
+        elif 0xC0 <= first < 0xE0 and at + 1 < end:
+            found += SORTS[sort, (first & 0x1F) << 6 | byte(chars, value, at + 1) & 0x3F]
+    return found if end >= 0 else np.nan
 
 
 @leaf

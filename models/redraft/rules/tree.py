@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 import msgspec
 
-from redraft.rules.spelling import DERIVED, write_name, write_number, write_text
+from redraft.rules.spelling import DERIVED, write_duration, write_name, write_number, write_text
 
 Scalar = bool | float | str | None
 
@@ -36,7 +36,9 @@ class Arithmetic(Operand, frozen=True):
 
 
 class Call(Operand, frozen=True):
-    function: str  # abs, coalesce, length, lower, nullif, upper, or "-"
+    """The arguments of `seconds` are the two times that it subtracts."""
+
+    function: str  # one of the parser's FUNCTIONS but mod and ifnull, or "-"
     arguments: tuple[Operand, ...]
 
 
@@ -97,11 +99,11 @@ class Match(Rule, frozen=True):
     """In the pattern of `like` and `ilike`, a backslash makes the next character plain."""
 
     subject: Operand
-    op: str  # starts with, ends with, contains, like, ilike
+    op: str  # starts with, ends with, contains, like, ilike, matches
     pattern: str
 
     def like(self) -> str:
-        """The same test as a pattern for `like`."""
+        """The same test as a pattern for `like`. There is none for `matches`."""
         if self.op.endswith("like"):
             return self.pattern
         plain = self.pattern.replace("\\", "\\\\").replace("%", "\\%").replace("_", "\\_")
@@ -234,10 +236,14 @@ class Printer:
                 return f"{self.show(left, binds)} {op} {self.show(right, binds + 1)}", binds
             case Call("-", (operand,)):
                 return f"-{self.show(operand, ATOM)}", SIGN
+            case Call("seconds", (later, earlier)):
+                return f"seconds({self.show(Arithmetic(later, '-', earlier))})", ATOM
             case Call(function, arguments):
                 return f"{self.word(function)}({', '.join(map(self.show, arguments))})", ATOM
             case Flag(subject):
                 return self.form(subject)
+            case Compare() | Between() if (short := self.with_durations(node)) is not None:
+                return short, TEST
             case Compare(subject, op, other):
                 return self.test(subject, op, self.show(other))
             case In(subject, values):
@@ -259,6 +265,19 @@ class Printer:
             case Or(parts):
                 return self.word(" or ").join([self.show(part, AND) for part in parts]), OR
         raise TypeError(type(node))
+
+    def with_durations(self, node: Compare | Between) -> str | None:
+        """`seconds(a - b) < 600` as `a - b < 10m`, if its numbers can be written so."""
+        match node.subject:
+            case Call("seconds", (later, earlier)):
+                subject = self.show(Arithmetic(later, "-", earlier))
+            case Call("abs", (Call("seconds", (later, earlier)),)):
+                subject = f"abs({self.show(Arithmetic(later, '-', earlier))})"
+            case _:
+                return None
+        ends = [write_duration(getattr(end, "value", None)) for end in children(node)[1:]]
+        op = node.op if isinstance(node, Compare) else "not " * node.negated + "between"
+        return f"{subject} {op} {' and '.join(ends)}" if all(ends) else None
 
     def match(self, node: Match, no: str) -> tuple[str, int]:
         return self.test(node.subject, no + node.op, self.scalar(node.pattern))

@@ -3,6 +3,7 @@
 import random
 import re
 from collections.abc import Iterator
+from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from redraft.rules import tree as t
@@ -12,6 +13,8 @@ from redraft.rules.names import numeric_fields, variables
 Record = dict[str, t.Scalar]
 
 _GUESSES = 20_000  # values in a round of guessing
+_MONDAY = datetime(2026, 1, 5)
+_SAMPLES = {"length": "x", "digits": "1", "capitals": "X", "punctuation": "!"}
 
 
 class Witness(NamedTuple):
@@ -81,17 +84,31 @@ def _values(rule: t.Rule) -> dict[str, list[t.Scalar]]:
     for node in t.walk(rule):
         if hasattr(node, "subject"):
             values = [value for part in t.walk(node) for value in _near(part)]
+            measured = [text for part in t.walk(node) for text in _measuring(part, values)]
             for name in variables(node):
-                near[name] += values
+                near[name] += measured or values
     numeric = numeric_fields(rule)
     for name, values in near.items():
         texts = [value for value in values if isinstance(value, str)]
         if texts and name not in numeric:
-            few = texts[:12]
+            few = [text for text in texts if not text.startswith(str(_MONDAY.year))][:12]
             values += [a + b for a in few for b in few]
         else:
             values += [0.0, 1.0, -1.0, 2.0, 3.0, 10.0, 100.0, 1000.0, 1e6]
     return near
+
+
+def _measuring(node: t.Node, numbers: list[t.Scalar]) -> list[t.Scalar]:
+    """Times or texts of which a function makes about these numbers."""
+    sizes = [0.0, *(number for number in numbers if isinstance(number, float) and abs(number) < 1e10)]
+    match node:
+        case t.Call("hour" | "weekday"):
+            return [(_MONDAY + timedelta(hours=hour)).isoformat() for hour in range(7 * 24)]
+        case t.Call("seconds"):
+            return [(_MONDAY + timedelta(seconds=size)).isoformat() for size in sizes]
+        case t.Call(function) if function in _SAMPLES:
+            return [_SAMPLES[function] * int(size) for size in sizes if size < 1e4]
+    return []
 
 
 def _near(node: t.Node) -> list[t.Scalar]:
@@ -104,6 +121,12 @@ def _near(node: t.Node) -> list[t.Scalar]:
             return [text, text.upper(), "other"]
         case t.In(_, values):
             return [near for value in values for near in _near(t.Literal(value))]
+        case t.Match(_, "matches", pattern):
+            # Enough for a choice of words, with classes that are repeated a number of times
+            plain = re.sub(r"\(\?\w*[:)]|\\[bAz]|[()^$+*?]", "", pattern)
+            plain = re.sub(r"\\[dws]|\[\\?(.)[^]]*]", lambda x: x[1] or {"s": " "}.get(x[0][1], "1"), plain)
+            plain = re.sub(r"(.)\{(\d+)[^}]*}", lambda x: x[1] * int(x[2]), plain).replace("\\", "")
+            return [*plain.split("|"), "other"]
         case t.Match():
             pieces = re.findall(r"\\?.", node.like(), re.DOTALL)
             filled = ("".join(gap if piece == "%" else piece[-1] for piece in pieces) for gap in ("", "x"))

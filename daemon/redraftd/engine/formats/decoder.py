@@ -56,7 +56,7 @@ class Decoder:
         dated = dated_fields(config) if instances.is_table else set()
         self._instances = Parts(instances, framing, most_bytes, dated, is_negative)
         self._late_labels = Parts(config.input.late_labels, framing, most_bytes, set(), is_negative)
-        withheld = (path[len(instances.holder) :] for path in config.input.withheld())
+        withheld = (path[len(instances.holder) :] for path in config.input.withheld(config.fields()))
         self._selection = Selection(list(map(".".join, instances.listed)), list(map(".".join, withheld)))
         unlabelled = _by_spelling(dict.fromkeys(config.input.unlabelled))
         self._meanings = _by_spelling(config.input.labels) | unlabelled | dict.fromkeys(MISSING)

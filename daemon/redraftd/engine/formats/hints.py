@@ -17,13 +17,9 @@ def is_binary(config: Config) -> bool:
 
 def dated_fields(config: Config) -> set[str]:
     """The fields that some rule of the configuration compares with a date."""
-    sections = [config.model, *config.challengers.values()]
-    for override in config.tenants.values():
-        sections += override.model, *(override.challengers or {}).values()
-    texts = {str(section.get(key)) for section in sections for key in ("rule", "always", "never")}
     return {
         node.subject.name
-        for text in filter(_DATE.search, texts)
+        for text in filter(_DATE.search, config.rules())
         for node in tree.walk(parse(text))
         if isinstance(node, tree.Compare | tree.Between | tree.In) and isinstance(node.subject, tree.Field)
         if any(isinstance(value, str) and _DATE.match(value) for value in _literals(node))

@@ -41,7 +41,7 @@ def plan_records(
     store: Store, group: Group, index: Index, steps: StepArray, rows: Rows, settings: JoinSettings, now: int
 ) -> tuple[StepArray, Rows]:
     """The planned steps, each with its record and that record's windows."""
-    plan, frozen = group.windows, group.frozen.code
+    plan, frozen = group.windows, group.frozen.code_for(rows)
     assert plan
     places, rows = steps["row"].copy(), take(rows, steps["row"])
     steps["row"] = np.arange(len(steps))
