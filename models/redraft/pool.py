@@ -115,6 +115,10 @@ class Pool(ABC):
         """Put a pending revision into force."""
         raise RedraftError("This kind of model has no revisions to approve.")
 
+    def reject(self, slot: int, revision: int) -> None:
+        """Drop a pending revision, and do not propose its edits again for a long while."""
+        raise RedraftError("This kind of model has no revisions to reject.")
+
 
 @dataclass(frozen=True)
 class Kind:

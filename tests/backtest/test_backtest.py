@@ -53,7 +53,7 @@ def test_the_example_comes_back_corrected(backtest, shown, examples):
     assert database.execute(f"select avg(({result['sql']}) != label) from payments").fetchone()[0] < 0.02
     screen = shown(*arguments)
     assert result["rule"] in screen
-    assert re.search(r"~ amount > 500 → amount >", screen)
+    assert re.search(r"- amount > 500.*\n *\+ amount >", screen)
 
 
 def test_neither_format_nor_block_size_changes_the_result(backtest, table, payments, tmp_path, monkeypatch):

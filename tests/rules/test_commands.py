@@ -80,7 +80,8 @@ def test_diff(run):
 
 def test_diff_prints_text_as_text(run):
     out = run("diff", 'x == "[red]a"', 'x == "\\u009b2J"')
-    assert '~ x == "[red]a" → x == "\\u009b2J"' in out
+    assert '- x == "[red]a"' in out
+    assert '+ x == "\\u009b2J"' in out
     assert all(line.isprintable() for line in out.splitlines())
 
 

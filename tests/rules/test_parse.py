@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from redraft.errors import RedraftError
 from redraft.rules import check_fields, fields, numeric_fields, parse, terms, to_sql
-from redraft.rules.diff import describe, diff, spans
+from redraft.rules.diff import describe, diff, lines
 from redraft.rules.evaluate import Program
 from redraft.rules.syntax import MAX_DEPTH, MAX_LENGTH
 from tests.rules.reference import examples, rules
@@ -194,7 +194,20 @@ def test_diff():
         "removed f from e and f and g",
         "added the term h",
     ]
-    assert spans(changes)[3][:3] == [("e", "kept"), (" and ", "removed"), ("f", "removed")]
+    assert list(map(str, lines(changes))) == [
+        "- a and x > 1 and x < 9",
+        "+ a and x > 2 and x < 8",
+        "    The threshold on x rises from 1 to 2, so the term fires less often.",
+        "    The threshold on x falls from 9 to 8, so the term fires less often.",
+        "  b and c",
+        "- d",
+        "    This term is dropped.",
+        "- e and f and g",
+        "+ e and g",
+        "    The term no longer needs f.",
+        "+ h",
+        "    This term is new.",
+    ]
 
 
 def test_parsing_does_not_import_numba():

@@ -5,9 +5,9 @@ from importlib.resources import files
 from itertools import count, cycle
 
 from redraft.rules import sql_of
-from redraft.rules.diff import spans
+from redraft.rules.diff import lines
 from redraft.rules.spelling import visible
-from redraftd.backtest.screen import MARKS, changes, rule_title
+from redraftd.backtest.screen import changes, rule_title
 from redraftd.backtest.summary import FROZEN, REVISED, Result, Summary, title
 
 TENANTS = 50
@@ -60,12 +60,9 @@ def _rule(tenant: str, result: Result, summary: Summary) -> str:
         return ""
     terms = changes(result.original_rule, result.rule)
     tags = {"added": "<ins>{}</ins>", "removed": "<del>{}</del>"}
-    lines = (
-        f"{MARKS[term.status]} "
-        + "".join(tags.get(status, "{}").format(escape(text)) for text, status in line)
-        for term, line in zip(terms, spans(terms), strict=True)
+    text = (
+        "\n".join(tags.get(line.status, "{}").format(escape(str(line))) for line in lines(terms)) or "false"
     )
-    text = "\n".join(lines) or "false"
     parts = [f"<h2>{escape(rule_title(tenant, result, summary))}</h2><pre>{text}</pre>"]
     parts.append(
         f"<details><summary>As rule text and as SQL</summary><pre>{escape(result.rule)}</pre>"

@@ -10,14 +10,13 @@ from rich.table import Table
 from rich.text import Text
 
 from redraft.rules import FALSE, parse
-from redraft.rules.diff import TermChange, diff, spans
+from redraft.rules.diff import TermChange, diff, lines
 from redraft.rules.spelling import visible
 from redraftd.backtest.summary import Result, Summary
 from redraftd.wording import counted
 
 TENANTS = 10
-MARKS = {"kept": " ", "added": "+", "removed": "-", "changed": "~"}
-_STYLES = {"added": "bold green", "removed": "red strike", "changed": "yellow"}
+_STYLES = {"added": "green", "removed": "red", "note": "dim"}
 
 
 def show(summary: Summary) -> None:
@@ -66,18 +65,16 @@ def changes(old: str | None, new: str) -> list[TermChange]:
 
 
 def coloured(terms: list[TermChange]) -> Table:
-    """A line for each term. The marks say what the colours do, for output that has none."""
-    grid = Table.grid(padding=(0, 1))
+    """The marks and the notes say what the colours do, for output that has none."""
+    grid = Table.grid()
     grid.add_column()
     grid.add_column(overflow="fold")
-    for term, line in zip(terms, spans(terms), strict=True):
-        text = Text.assemble(*((piece, _STYLES.get(status, "")) for piece, status in line))
-        dropped = [str(old) for status, old, _ in term.conditions if status == "removed"]
-        if dropped and term.status == "changed":
-            text.append(f"  (dropped: {', '.join(dropped)})", "dim")
-        grid.add_row(Text(MARKS[term.status], _STYLES.get(term.status, "").removesuffix(" strike")), text)
+    for line in lines(terms):
+        style = _STYLES.get(line.status, "")
+        text = Text.assemble(*((piece, "bold" * differs) for piece, differs in line.pieces), style=style)
+        grid.add_row(Text(line.mark[:2], style), Padding(text, (0, 0, 0, len(line.mark) - 2)))
     if not terms:
-        grid.add_row(" ", "false")
+        grid.add_row("  ", "false")
     return grid
 
 

@@ -21,6 +21,7 @@ from redraftd.engine.join.record_index import JoinSettings
 from redraftd.engine.messages import Reject
 from redraftd.engine.metrics import confusion, guard
 from redraftd.engine.output.results import Results, Scored
+from redraftd.engine.review.reviews import Reviews
 from redraftd.engine.sharing.member import Member
 from redraftd.engine.sharing.owner import Owner
 from redraftd.engine.steps import RECORD, StepArray, new_steps
@@ -41,11 +42,15 @@ def settings_of(config: Config) -> Configure:
 
 
 class Engine:
-    def __init__(self, config: Config, publishes: bool = True, tolerant: bool = False) -> None:
+    def __init__(
+        self, config: Config, publishes: bool = True, tolerant: bool = False, is_reviewed: bool = False
+    ) -> None:
+        """If it `is_reviewed`, it keeps recent records, and gives each revision its evidence."""
         self.tenants = Tenants()
         self.models = TenantModels(self.tenants, settings_of(config), tolerant)
         self.join = LabelJoin(self.tenants, needs_ids=publishes)
         self.member, self.owner = Member(self.models), Owner()  # of sharing, which an event turns on
+        self.reviews, self._is_reviewed = Reviews(self.models, self.member), is_reviewed
 
     def apply(self, event: Instances | Labels | Tick) -> Results:
         results = Results()
@@ -70,6 +75,7 @@ class Engine:
         self.member.withdraw(self.tenants.names[tenant])
         self.join.erase(tenant)
         self.join.history.erase(tenant)
+        self.reviews.erase(tenant)
         self.models.remove(tenant)
         self.join.pending.needs_scrub = True
 
@@ -129,9 +135,12 @@ class Engine:
             taken = steps if has_records else steps[modelled]
             self.models.wake(taken["tenant"])
             predictions = self.member.predict_and_learn(group, features, taken)
-            entries = [
-                (modelled[at], one) for at, one in self.models.note_learning(group, taken, predictions)
-            ]
+            revisions = self.models.note_learning(group, taken, predictions)
+            if self._is_reviewed:
+                self.reviews.note(
+                    group, taken, ids if has_records else pick(ids, modelled), predictions, revisions
+                )
+            entries = [(modelled[at], one) for at, one in revisions]
         if predictions and has_records:
             verdicts, costs = predictions.verdicts, predictions.costs
             if predictions.unanswered is not None:

@@ -14,6 +14,7 @@ from redraftd.engine.events import Configure, Label, SetAside
 from redraftd.engine.join.feature_store import PAGE
 from redraftd.engine.join.label_liveness import LabelLiveness
 from redraftd.engine.join.record_index import ENTRY
+from redraftd.engine.review.reviews import SavedReview
 from redraftd.engine.sharing.member import MemberState
 from redraftd.engine.sharing.owner import OwnerState
 from redraftd.engine.tenant_lookup import LookupState, TenantLookup
@@ -41,6 +42,7 @@ class SavedTenant(msgspec.Struct):
     classes: list[Label]
     models: list[bytes]  # in the order of the setup's learners
     set_aside: dict[str, str] = {}  # the reason, by model
+    review: SavedReview | None = None
 
 
 class TenantPart(msgspec.Struct, tag="tenants"):
@@ -89,6 +91,7 @@ class Snapshots:
         self._lookup, self._control, self._checkpoints = lookup, control, checkpoints
         self._memory = memory
         self._member, self._owner = engine.member, engine.owner
+        self._reviews, self._unreviewed = engine.reviews, list[int]()
         self._is_loading, self._was_migrated = True, False
 
     def parts(self) -> Iterator[tuple[str, bytes | None]]:
@@ -179,6 +182,7 @@ class Snapshots:
         addresses = index.used["address"]
         features.live[:] = np.bincount(addresses[addresses > 0] // PAGE, minlength=len(features.live))
         self._checkpoints.reopen()
+        self._reviews.reopen(self._unreviewed)
         if self._was_migrated:  # so that the next snapshot leaves nothing in the old format
             self._tenants.used["unsaved"] = True
             features.unsaved.update(range(len(features.live)))
@@ -197,7 +201,9 @@ class Snapshots:
             models, setup = self._models.save(number), groups.setdefault(int(row["group"]), len(groups))
             row["saved_bytes"] = TENANT.itemsize + sum(map(len, models))
             reasons = {model: fault.reason for model, fault in self._models.faults(number).items()}
-            saved.append(SavedTenant(name, setup, tenants.classes.get(number, []), models, reasons))
+            classes, review = tenants.classes.get(number, []), self._reviews.save(number)
+            row["saved_bytes"] += len(review.records.pages) if review.records else 0
+            saved.append(SavedTenant(name, setup, classes, models, reasons, review))
         setups = [self._models.groups[number].setup for number in groups]
         return PART.dump(TenantPart(tenants.used[start : start + TENANTS_PER_PART], setups, saved))
 
@@ -221,4 +227,8 @@ class Snapshots:
             if saved.classes:
                 tenants.classes[number] = saved.classes
             self._models.open(number, setup, saved.models)
+            if saved.review:
+                self._reviews.load(number, saved.review)
+            else:
+                self._unreviewed.append(number)
         self._memory.while_restoring(start + np.flatnonzero([saved is not None for saved in part.tenants]))

@@ -29,6 +29,7 @@ STEP = np.dtype(
         ("is_binary", np.bool_),  # it came before its tenant's third class, in the same event
         ("superseded", np.uint8),  # of an early label: as in the record index
         # From the label join:
+        ("unlearned", np.float32),  # records like this one that are left out for each that is learned
         ("seq", np.int64),
         ("record", np.int64),  # the record's seq
         ("address", np.int64),  # of the record's values in the feature store, if it needs them

@@ -66,7 +66,7 @@ class Task:
         self.journal: list[Any] = []  # the events since the last commit
         self.partitioner = Partitioner(number, count)
         self.outbox = Outbox()
-        self.engine = Engine(config, tolerant=True)
+        self.engine = Engine(config, tolerant=True, is_reviewed=True)
         self.memory = ModelMemory(self.engine.models, memory.models, self.journal)
         self.expiry = Expiry(self.engine.join, self.engine.models)
         self.deltas = Deltas(self.engine.tenants)

@@ -21,7 +21,7 @@ from redraftd.engine.output.results import Scored
 from redraftd.engine.sharing.member import MemberState
 from redraftd.engine.steps import new_steps
 from redraftd.engine.task import Task
-from redraftd.engine.tenants.table import BASELINE, DECIDED, LABELLED, MISTAKES
+from redraftd.engine.tenants.table import BASELINE, COST, DECIDED, LABELLED, MISTAKES, MODEL, REVISED, SCORES
 
 View = dict[str, Any]
 
@@ -48,12 +48,29 @@ def detail(task: Task, tenant: int) -> View:
         "models": {name: engine.models.describe(tenant, name) for name in engine.models.of(tenant)},
         "set_aside": {name: fault.reason for name, fault in engine.models.faults(tenant).items()},
         "counts": counts_of(engine.models, tenant),
+        "verdicts": verdicts(engine, tenant),
         "checkpoints": [
             {"checkpoint": one.number, "time": one.time, "seq": one.seq, "revision": one.revision}
             | {"before": one.before, "until": one.until, "bytes": len(one.snapshot)}
             for one in task.checkpoints.checkpoints(tenant)
         ],
     }
+
+
+def verdicts(engine: Engine, tenant: int) -> View:
+    """The counts of what was published, and of each verdict. With no costs set, a mistake costs 1."""
+    scores, kind = engine.tenants.table["scores"][tenant].tolist(), engine.models.group_of(tenant).main.kind
+    places = {"prediction": DECIDED, "frozen": BASELINE, "revised": REVISED, "model": MODEL}
+    return {
+        name: dict(zip(SCORES, [*map(int, scores[place][:COST]), scores[place][COST]], strict=True))
+        for name, place in places.items()
+        if place != REVISED or kind.name == "rule"
+    }
+
+
+def pending(task: Task, tenant: int) -> View:
+    found = task.engine.reviews.examined(tenant)
+    return {"pending": [found] if found else []}
 
 
 def rule(task: Task, tenant: int) -> View:

@@ -1,10 +1,9 @@
-"""`/v1/tenants`: reads and scores. A worker passes a request on to the tenant's owner, in one hop."""
+"""`/v1`: reads, scores and trials. A worker passes a request on to the tenant's owner, in one hop."""
 
 import asyncio
 import heapq
 from collections.abc import AsyncIterator, Awaitable, Callable
 from functools import cached_property
-from operator import itemgetter
 from typing import Any
 from urllib.parse import unquote
 
@@ -17,18 +16,22 @@ from redraft.errors import RedraftError
 from redraft.features.records import from_records
 from redraftd.engine import views
 from redraftd.engine.control import tenant_snapshot
+from redraftd.engine.engine import Engine
 from redraftd.engine.output.mistakes import counts_of
+from redraftd.engine.sharing.events import SHARED
 from redraftd.engine.task import Task
 from redraftd.kafka.status import Status
 from redraftd.web import access
 
 HOP = "Redraft-Hop"
 PAGE = 1000
+MOST_PENDING = 100_000  # in one answer, of about 700 bytes each
 PATIENCE_SECONDS = 10
 READS: dict[str, Callable[[Task, int], Any]] = {
     "": views.detail,
     "/rule": views.rule,
     "/history": views.history,
+    "/pending": views.pending,
     "/counts": lambda task, tenant: counts_of(task.engine.models, tenant),
     "/export": lambda task, tenant: tenant_snapshot.export(
         task.engine.models, task.engine.join.history, tenant
@@ -46,6 +49,25 @@ class _Record(msgspec.Struct):
     features: dict[str, Any]
 
 
+class _Draft(msgspec.Struct):
+    rule: str
+
+
+class _Named(msgspec.Struct, gc=False):
+    tenant: str
+
+
+class _Part(msgspec.Struct):
+    """What one worker adds to a list."""
+
+    tasks: list[int]
+    tenants: list[msgspec.Raw]
+    total: int = 0
+
+
+_read_name = msgspec.json.Decoder(_Named).decode
+
+
 def install(app: web.Application, status: Status) -> None:
     api, one = Api(status), "/v1/tenants/{name:[^/]+}"
     access.credentials(status.config.http)  # a token that cannot be read stops the start
@@ -53,7 +75,9 @@ def install(app: web.Application, status: Status) -> None:
     app.add_routes(
         [
             web.get("/v1/tenants", api.guarded(api.listing)),
+            web.get("/v1/pending", api.guarded(api.pending)),
             web.post(f"{one}/score", api.guarded(api.score)),
+            web.post(f"{one}/try", api.guarded(api.try_rule)),
             *(web.get(one + path, api.guarded(api.read)) for path in READS),
         ]
     )
@@ -94,9 +118,21 @@ class Api:
         name, path = _name(request)
         if not (task := self._own(name)):
             return await self._ask(self._owner(name, request), request)
-        if name not in task.engine.tenants.numbers:
-            raise Refusal(404, "There is no such tenant.")
-        return READS[path](task, task.engine.tenants.numbers[name])
+        if (name, path) == (SHARED, "/pending") and task.engine.owner.state.settings:
+            return {"pending": list(filter(None, [task.engine.owner.waiting()]))}
+        return READS[path](task, _number(task, name))
+
+    async def try_rule(self, request: web.Request) -> Any:
+        (name, _), body = _name(request), await self._body(request)
+        if not (task := self._own(name)):
+            return await self._ask(self._owner(name, request), request, body)
+        try:
+            draft = msgspec.json.decode(body, type=_Draft).rule
+            return {"impact": task.engine.reviews.tried(_number(task, name), draft)}
+        except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+            raise Refusal(400, f'The body must be JSON like {{"rule": "amount > 9"}}: {error}') from None
+        except RedraftError as error:
+            raise Refusal(400, str(error)) from None
 
     async def score(self, request: web.Request) -> Any:
         (name, _), body = _name(request), await self._body(request)
@@ -119,33 +155,53 @@ class Api:
         return said | {"known": tenant is not None}
 
     async def listing(self, request: web.Request) -> Any:
-        status, after, limit = (
-            self._status,
-            request.query.get("after", ""),
-            request.query.get("limit", f"{PAGE}"),
-        )
-        if not (limit.isdecimal() and len(limit) < 5 and 0 < (most := int(limit)) <= PAGE):
-            raise Refusal(400, f"The limit must be from 1 to {PAGE}.")
-        engines = {number: running.task.engine for number, running in status.running.items()}
+        (after, most), engines = _paging(request, PAGE), self._engines()
         names = (
             (name, task) for task, one in engines.items() for name in one.tenants.numbers if name > after
         )
-        found = [
-            views.summary(engines[task], engines[task].tenants.numbers[name])
+        found = {
+            name: views.summary(engines[task], engines[task].tenants.numbers[name])
             for name, task in heapq.nsmallest(most, names)
-        ]
+        }
         if HOP in request.headers:
-            return {"tenants": found, "tasks": list(engines)}
-        others = {url for task, url in enumerate(status.owners) if url and task not in engines} - {status.url}
-        tasks = set(engines)
+            return {"tenants": list(found.values()), "tasks": list(engines)}
+        page, last, _ = await self._joined(request, found, set(engines), most)
+        return {"tenants": page, "after": last}
+
+    async def pending(self, request: web.Request) -> Any:
+        (after, most), engines = _paging(request, MOST_PENDING), self._engines()
+        waiting: dict[str, Any] = {}
+        for engine in engines.values():
+            for tenant in list(engine.reviews.waiting()):
+                if engine.reviews.is_outdated(tenant):  # it takes a millisecond, and there may be thousands
+                    await asyncio.sleep(0)
+                if one := engine.reviews.pending(tenant):
+                    waiting[one.tenant] = one
+            if one := engine.owner.waiting():
+                waiting[one.tenant] = one
+        found = {name: waiting[name] for name in sorted(name for name in waiting if name > after)[:most]}
+        if HOP in request.headers:
+            return {"tenants": list(found.values()), "tasks": list(engines), "total": len(waiting)}
+        page, last, elsewhere = await self._joined(request, found, set(engines), most)
+        return {"pending": page, "after": last, "total": len(waiting) + elsewhere}
+
+    def _engines(self) -> dict[int, Engine]:
+        return {number: running.task.engine for number, running in self._status.running.items()}
+
+    async def _joined(
+        self, request: web.Request, found: dict[str, Any], tasks: set[int], most: int
+    ) -> tuple[list[Any], str | None, int]:
+        """A page of what these tasks and the other workers' have, the next `after`, and the others' total."""
+        status, total = self._status, 0
+        others = {url for task, url in enumerate(status.owners) if url and task not in tasks} - {status.url}
         for raw in await asyncio.gather(*(self._ask(url, request) for url in others)):
-            part = msgspec.json.decode(raw)
-            found += part["tenants"]
-            tasks.update(part["tasks"])
+            part = msgspec.json.decode(raw, type=_Part)
+            found |= {_read_name(one).tenant: one for one in part.tenants}
+            tasks, total = tasks.union(part.tasks), total + part.total
         if not status.owners or len(tasks) < len(status.owners):
             raise Refusal(503, "Some tasks are moving or being restored. Try again in a moment.")
-        page = sorted({one["tenant"]: one for one in found}.values(), key=itemgetter("tenant"))[:most]
-        return {"tenants": page, "after": page[-1]["tenant"] if len(page) == most else None}
+        names = sorted(found)[:most]
+        return [found[name] for name in names], names[-1] if len(names) == most else None, total
 
     @cached_property
     def _newcomers(self) -> views.Newcomers:
@@ -193,6 +249,19 @@ class Api:
             raise Refusal(
                 503, f"The tenant's worker, {url}, did not answer. Try again in a moment."
             ) from None
+
+
+def _number(task: Task, name: str) -> int:
+    if name not in task.engine.tenants.numbers:
+        raise Refusal(404, "There is no such tenant.")
+    return task.engine.tenants.numbers[name]
+
+
+def _paging(request: web.Request, most: int) -> tuple[str, int]:
+    limit = request.query.get("limit", f"{most}")
+    if not (limit.isdecimal() and len(limit) < 10 and 0 < int(limit) <= most):
+        raise Refusal(400, f"The limit must be from 1 to {most}.")
+    return request.query.get("after", ""), int(limit)
 
 
 def _name(request: web.Request) -> tuple[str, str]:

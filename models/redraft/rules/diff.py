@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from functools import lru_cache
+from hashlib import blake2b
 from typing import Literal, NamedTuple, TypeVar
 
 from redraft.rules.names import variables
 from redraft.rules.normal import Term, terms
 from redraft.rules.tree import Compare, Or, Rule, all_of
+from redraft.rules.tree import Literal as Number
 
 MAX_PAIRS = 100_000  # past this, unequal terms count as removed and added
 
@@ -65,20 +67,76 @@ def describe(changes: Sequence[TermChange]) -> list[str]:
     return phrases
 
 
-def spans(changes: Sequence[TermChange]) -> list[list[tuple[str, Status]]]:
-    """A line for each term, in pieces to colour. A changed condition is its old text, then its new."""
-    lines = []
+class Line(NamedTuple):
+    """Of a diff that reads without colour."""
+
+    status: Literal["kept", "added", "removed", "note"]
+    pieces: list[tuple[str, bool]]  # its text, and whether each piece differs from the other rule
+
+    @property
+    def mark(self) -> str:
+        return {"kept": "  ", "added": "+ ", "removed": "- ", "note": "    "}[self.status]
+
+    def __str__(self) -> str:
+        return self.mark + "".join(text for text, _ in self.pieces)
+
+
+def lines(changes: Sequence[TermChange]) -> list[Line]:
+    """Each term whole, as it was and as it is, and then a sentence for each of its edits.
+
+    >>> from redraft.rules import parse
+    >>> old, new = parse("days > 14 and age < 35 or vip"), parse("days > 3 and age < 62 or vip")
+    >>> print(*lines(diff(old, new)), sep="\\n")
+    - days > 14 and age < 35
+    + days > 3 and age < 62
+        The threshold on days falls from 14 to 3, so the term fires more often.
+        The threshold on age rises from 35 to 62, so the term fires more often.
+      vip
+    """
+    found = []
     for term in changes:
-        line: list[tuple[str, Status]] = []
-        for status, old, new in term.conditions:
-            if line:
-                line.append((" and ", "kept" if status == "changed" else status))
-            if status == "changed":
-                line += [(_shown(old), "removed"), (" → ", "kept"), (_shown(new), "added")]
-            else:
-                line.append((_shown(new if old is None else old), status))
-        lines.append(line or [("true", term.status)])
-    return lines
+        if term.status == "kept":
+            found.append(Line("kept", _pieces(term, "old")))
+        if term.status in ("removed", "changed"):
+            found.append(Line("removed", _pieces(term, "old")))
+        if term.status in ("added", "changed"):
+            found.append(Line("added", _pieces(term, "new")))
+        found += [Line("note", [(sentence, False)]) for sentence in sentences(term)]
+    return found
+
+
+def sentences(term: TermChange) -> list[str]:
+    """One for each edit of a term."""
+    if term.status in ("added", "removed"):
+        return ["This term is new." if term.status == "added" else "This term is dropped."]
+    return [_sentence(old, new) for status, old, new in term.conditions if status != "kept"]
+
+
+def _sentence(old: Rule | None, new: Rule | None) -> str:
+    if old is None or new is None:
+        return (
+            f"The term now also needs {_shown(new)}." if new else f"The term no longer needs {_shown(old)}."
+        )
+    match old, new:
+        case Compare(subject, op, Number(float(before))), Compare(other, new_op, Number(float(after))):
+            if (subject, op) == (other, new_op) and op[0] in "<>":
+                move = f"{'rises' if after > before else 'falls'} from {Number(before)} to {Number(after)}"
+                more = "more" if (after > before) == (op[0] == "<") else "less"
+                return f"The threshold on {subject} {move}, so the term fires {more} often."
+    return f"The term needs {_shown(new)} in place of {_shown(old)}."
+
+
+def _pieces(term: TermChange, side: Literal["old", "new"]) -> list[tuple[str, bool]]:
+    pieces = []
+    for change in term.conditions:
+        if (condition := getattr(change, side)) is not None:
+            pieces += [(" and ", False), (_shown(condition), change.status != "kept")]
+    return pieces[1:] or [("true", term.status != "kept")]
+
+
+def digest_of(old: str, new: str) -> str:
+    """A name for the change from one rule's text to another's. Unlike a number, it fits no other."""
+    return blake2b(f"{len(old)}:{old}{new}".encode(errors="replace"), digest_size=8).hexdigest()
 
 
 def _shown(condition: Rule | None) -> str:

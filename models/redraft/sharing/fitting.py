@@ -1,5 +1,7 @@
 """One fit to all tenants' sample: new trees, a verdict on the draft of the shared rule, and a next draft."""
 
+from collections.abc import Sequence
+
 import msgspec
 import numpy as np
 from scipy.special import expit
@@ -42,6 +44,14 @@ class Proposal(msgspec.Struct, frozen=True):
     evidence: int
 
 
+class Rejection(msgspec.Struct, frozen=True):
+    """A person has said that `previous` is right on the records where `rule` differs from it."""
+
+    previous: str
+    rule: str
+    until: int  # it lapses when so many records have arrived
+
+
 class Fit(msgspec.Struct, frozen=True):
     trees: Trees | None = None
     draft: Draft | None = None
@@ -49,7 +59,13 @@ class Fit(msgspec.Struct, frozen=True):
 
 
 def fit(
-    sample: Sample, expert: Rule, rule: Rule, draft: Draft | None, unnamed: tuple[str, ...], prune: bool
+    sample: Sample,
+    expert: Rule,
+    rule: Rule,
+    draft: Draft | None,
+    unnamed: tuple[str, ...],
+    prune: bool,
+    rejected: Sequence[Rejection] = (),
 ) -> Fit:
     """With `prune`, records have been withdrawn, and so are the edits of `rule` that rested on them."""
     factors = influence(sample.records) if sample.size else np.zeros(0)
@@ -73,6 +89,9 @@ def fit(
             return Fit(trees, draft)
 
     chances = expit(trees.scores(sample.rows, records["flagged"]))
+    for one in rejected:
+        changes = _changes(sample, parse(one.previous, stored=True), parse(one.rule, stored=True))
+        chances = np.where(changes == 0, chances, changes < 0)
     search = Search(table, Stakes(miss * chances, alarm * (1 - chances)), expert, rule, unnamed)
     if prune and (pruned := search.pruned(rule)) != rule:
         return Fit(trees, None, _proposal(str(pruned), _changes(sample, rule, pruned) * gains))

@@ -36,8 +36,6 @@ def diff(old: RuleText, new: RuleText, *, json: JsonFlag = False) -> None:
         return
     Console().print(coloured(changes))
     print()
-    for phrase in structure.describe(changes):
-        print(f"{phrase[0].upper()}{phrase[1:]}")
     print(f"Revision distance: {'too large to work out' if distance is None else counted(distance, 'edit')}.")
     if differ or limit:
         print(*(_sentence(name, side) for name, side in sides.items()), sep="\n")

@@ -23,12 +23,14 @@ class _Refusal(msgspec.Struct):
     error: str
 
 
-def get(config: Config, url: str | None, tenant: str, path: str = "") -> bytes:
+def get(config: Config, url: str | None, tenant: str | None, path: str = "") -> bytes:
+    """With no tenant, the path is of the whole deployment."""
     host = _OWN_ADDRESS.get(config.http.host, config.http.host)
     url = url or f"http://{f'[{host}]' if ':' in host else host}:{config.http.port}"
     if not url.startswith(("http://", "https://")):
         raise RedraftError("--url must start with http:// or https://.")
-    request = Request(f"{url.rstrip('/')}/v1/tenants/{quote(tenant, safe='', errors='replace')}{path}")
+    own = "" if tenant is None else f"/tenants/{quote(tenant, safe='', errors='replace')}"
+    request = Request(f"{url.rstrip('/')}/v1{own}{path}")
     if token := config.http.secret("token"):
         request.add_unredirected_header("Authorization", f"Bearer {token}")
     deadline = time.monotonic() + PATIENCE_SECONDS

@@ -16,6 +16,13 @@ from redraftd.kafka import commands
 
 _COLUMNS = "tenant", "records", "labelled", "mistakes", "baseline_mistakes", "waiting", "revision"
 _MARKS = "frozen", "paused", "set_aside"
+_VERDICTS = {
+    "prediction": "predictions",
+    "frozen": "frozen rule",
+    "revised": "revised rule",
+    "model": "model",
+}
+_FIGURES = "labelled", "mistakes", "false_positives", "false_negatives"
 _STATES = {
     "paused": "It learns nothing while the models fill their share of limits.memory.",
     "frozen": "It is frozen, and learns nothing.",
@@ -74,12 +81,20 @@ def _portrait(detail: dict[str, Any]) -> Iterator[str]:
     yield ""
     yield from (f"{name + ':':<10}{text}" for name, text in rules.items() if text)
     yield f"Records:  {counts['records']:,}, with {counts['waiting']:,} waiting for a label"
-    rows = [["predictions", counts["labelled"], counts["mistakes"], counts["baseline_mistakes"]]]
-    for name, one in counts.get("challengers", {}).items():
-        frozen = one.get("baseline_mistakes")
-        rows.append([name, one["labelled"], one["mistakes"], "unknown" if frozen is None else frozen])
+    is_priced = any(setup["costs"].values())
+    rows = [
+        [_VERDICTS[name], *(one[figure] for figure in _FIGURES), *[round(one["cost"])] * is_priced]
+        for name, one in detail["verdicts"].items()
+    ]
     yield ""
-    yield from table(["", "labelled", "mistakes", "baseline mistakes"], rows)
+    yield from table(["", "labelled", "mistakes", "false alarms", "misses", *["cost"] * is_priced], rows)
+    if challengers := counts.get("challengers"):
+        rows = []
+        for name, one in challengers.items():
+            frozen = one.get("baseline_mistakes")
+            rows.append([name, one["labelled"], one["mistakes"], "unknown" if frozen is None else frozen])
+        yield ""
+        yield from table(["challenger", "labelled", "mistakes", "baseline mistakes"], rows)
     yield ""
     rows = [
         [one["checkpoint"], moment(one["time"]), one["seq"], one["revision"], one["before"] or ""]

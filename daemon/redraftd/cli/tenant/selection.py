@@ -2,7 +2,7 @@
 
 import sys
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from itertools import compress
@@ -17,7 +17,7 @@ from redraft.rules.evaluate import Program
 from redraftd.cli.orders import Flag, Order
 from redraftd.cli.rule.shared import to_json
 from redraftd.cli.tenant.wording import say
-from redraftd.config import Config, load
+from redraftd.config import Config
 from redraftd.engine.control.commands import TenantCommand
 from redraftd.kafka import browse, commands
 from redraftd.wording import counted
@@ -68,18 +68,27 @@ class Bulk(Selection):
                 raise RedraftError("Nothing was changed.")
 
     def carry_out(
-        self, names: list[str] | None, command_for: Callable[[str], TenantCommand], order: Order
+        self,
+        chosen: Sequence[TenantCommand],
+        order: Order,
+        lines: list[str] | None = None,
+        listing: list[Any] | None = None,
     ) -> None:
-        """For these tenants, or else the selected ones. Each has its own command and outcome on record."""
-        names = names or [counts["tenant"] for counts in self.tenants(load(order.config))]
-        verb, many = command_for("-").name, counted(len(names), "tenant")
-        if self.dry_run or not names:
-            more = [f"and {len(names) - SHOWN:,} more, which --json lists"] * (len(names) > SHOWN)
-            summary = f"Would {verb} {many}." if names else "No tenant is selected."
-            say(*[to_json(names)] if order.json else [summary, *names[:SHOWN], *more])
+        """Each has its own outcome on record. `lines` and `listing` describe each for a dry run."""
+        names = [command.tenant for command in chosen]
+        if not chosen:
+            say("[]" if order.json else "No tenant is selected.")
             return
+        verb, many = chosen[0].name, counted(len(names), "tenant")
+        more = [f"and {len(names) - SHOWN:,} more, which --dry-run --json lists"] * (len(names) > SHOWN)
+        if self.dry_run:
+            shown = [f"Would {verb} {many}.", *(lines or names)[:SHOWN], *more]
+            say(*[to_json(listing or names)] if order.json else shown)
+            return
+        if lines and not order.json:
+            say(*lines[:SHOWN], *more)
         self.confirm(f"{verb.capitalize()} {many}?")
-        outcomes = order.send(map(command_for, names))
+        outcomes = order.send(chosen)
         statuses = Counter(outcome["status"] for outcome in outcomes)
         summary = ", ".join(f"{count:,} {status}" for status, count in statuses.items())
         say(to_json(outcomes) if order.json else f"{verb.capitalize()} for {many}: {summary}.")

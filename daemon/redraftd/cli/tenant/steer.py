@@ -14,6 +14,7 @@ from redraftd.cli.orders import Flag, Order, TenantName
 from redraftd.cli.rule.shared import RuleText, to_json
 from redraftd.cli.tenant.selection import Bulk
 from redraftd.cli.tenant.wording import effects, say
+from redraftd.config import load
 from redraftd.engine.control import commands
 
 CommandId = Annotated[
@@ -49,9 +50,10 @@ def for_each(
     if bulk.selects == (tenant is not None):
         raise RedraftError("Name one tenant, or select many with --match or --where.")
     if tenant is None or bulk.dry_run:
-        bulk.carry_out(
-            None if tenant is None else [tenant], lambda name: command(tenant=name, **signature), order
+        found = (
+            [tenant] if tenant is not None else [one["tenant"] for one in bulk.tenants(load(order.config))]
         )
+        bulk.carry_out([command(tenant=name, **signature) for name in found], order)
     else:
         carry_out(command(tenant=tenant, **signature), order)
 
@@ -84,17 +86,6 @@ def unfreeze(
 ) -> None:
     """Let a frozen tenant learn again, from the next label on."""
     for_each(tenant, bulk, commands.Unfreeze, order, id)
-
-
-def approve(tenant: TenantName, revision: int, /, *, order: Order, id: CommandId = None) -> None:
-    """Put a pending revision into force, for a model with `approve: manual`.
-
-    Parameters
-    ----------
-    revision
-        Its number, as `redraft tenant history` shows it.
-    """
-    carry_out(commands.Approve(tenant=tenant, revision=revision, **order.signature(id)), order)
 
 
 def rollback(

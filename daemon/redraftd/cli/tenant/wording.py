@@ -3,11 +3,22 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+import msgspec
+
+from redraft.rules import parse
+from redraft.rules.diff import diff, lines
 from redraft.rules.spelling import visible
 from redraftd.engine.control.commands import moment
 from redraftd.wording import counted
 
 Entry = dict[str, Any]
+
+_EFFECTS = {  # by the label, and the new verdict
+    (True, True): "catch the positive",
+    (True, False): "miss the positive",
+    (False, True): "wrongly flag the negative",
+    (False, False): "clear the negative",
+}
 
 
 def say(*lines: str) -> None:
@@ -32,10 +43,46 @@ def effects(entry: Entry) -> Iterator[str]:
         yield f"{counted(entry['dropped'], 'waiting record')} will be counted but not learned."
     if entry.get("rule") and (entry["command"] == "approve" or "baseline" in entry):
         yield f"Revision {entry['revision']} is in force: {entry['rule']}"
+    if rejected := entry.get("rejected"):
+        yield f"Revision {rejected['revision']} is rejected: {rejected['rule']}"
     if entry.get("undo"):
         yield f"Checkpoint {entry['undo']} holds the models as they were."
     elif "undo" in entry:
         yield "The models as they were did not fit checkpoints.bytes, and are gone."
+
+
+def proposal(pending: Entry) -> Iterator[str]:
+    """A pending revision, as the API lists it."""
+    when = moment(pending["time"])
+    yield f"{pending['tenant']}: revision {pending['revision']}, digest {pending['digest']}, of {when}"
+    yield from (f"    {line}" for line in _revision(pending))
+
+
+def _revision(entry: Entry) -> Iterator[str]:
+    old, new = (parse(entry[side], stored=True) for side in ("previous", "rule"))
+    yield from map(str, lines(diff(old, new)))
+    if "impact" in entry:
+        yield from _impact(entry["impact"])
+    else:  # as an earlier release wrote it
+        evidence = counted(entry["evidence"], "remembered record")
+        yield f"It fixes {entry['fixes']:,} and causes {entry['causes']:,} mistakes in {evidence}."
+
+
+def _impact(impact: Entry) -> Iterator[str]:
+    if not impact["records"]:
+        yield "No labelled records are kept yet, so there is no evidence."
+        return
+    later = " that came after it" * impact["held_out"]
+    assumed = f", {impact['assumed']:,} of them with inferred labels" * bool(impact["assumed"])
+    basis = f"{counted(impact['records'], 'record')}{later}{assumed}"
+    yield f"For each 1,000 records, with 95% intervals, from {basis}:"
+    for name in "flags", "catches", "false_alarms", "cost":
+        change, low, high = (f"{impact[name][part]:+,.1f}" for part in ("change", "low", "high"))
+        yield f"  {name.replace('_', ' '):<13}{change:>9}  ({low} to {high})"
+    for one in impact.get("examples", ()):
+        name = f" {one['id']}" if "id" in one else ""
+        effect = _EFFECTS[one["label"], one["after"]]
+        yield f"It would {effect}{name}: {msgspec.json.encode(one['features']).decode()}"
 
 
 def story(entry: Entry) -> Iterator[str]:
@@ -48,8 +95,6 @@ def story(entry: Entry) -> Iterator[str]:
         details = effects(entry) if applied else filter(None, [entry.get("reason")])
     else:
         whose = "" if entry["model"] == "model" else f" of the challenger {entry['model']}"
-        gain = f"fixes {entry['fixes']:,} and causes {entry['causes']:,} mistakes"
-        what = f"revision {entry['revision']}{whose}{' (pending)' * entry['pending']}"
-        yield f"{when}  {what}: {gain} in {counted(entry['evidence'], 'record')}"
-        details = iter([*entry["changes"], entry["rule"]])
+        yield f"{when}  revision {entry['revision']}{whose}{' (pending)' * entry['pending']}"
+        details = _revision(entry)
     yield from (f"    {line}" for line in details)

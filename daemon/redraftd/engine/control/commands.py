@@ -57,8 +57,19 @@ class Unfreeze(TenantCommand, tag="unfreeze"):
     pass
 
 
-class Approve(TenantCommand, tag="approve", kw_only=True):
+class Decision(TenantCommand, kw_only=True, omit_defaults=True):
+    """On a pending revision. Numbers can repeat, so only the digest makes sure that it is the one seen."""
+
     revision: Whole
+    digest: Name | None = None
+
+
+class Approve(Decision, tag="approve"):
+    pass
+
+
+class Reject(Decision, tag="reject"):
+    pass
 
 
 class Rollback(TenantCommand, tag="rollback", kw_only=True):
@@ -130,7 +141,7 @@ class Part(Message, tag="part", kw_only=True):
         return self.to
 
 
-AnyTenantCommand = SetRule | Freeze | Unfreeze | Approve | Rollback | Reset | Retry | Import | Delete
+AnyTenantCommand = SetRule | Freeze | Unfreeze | Approve | Reject | Rollback | Reset | Retry | Import | Delete
 AnyMessage = AnyTenantCommand | Replay | Part
 _decoder = msgspec.json.Decoder(AnyMessage)
 

@@ -118,7 +118,7 @@ class Dispatcher:
         except RedraftError as error:
             if not isinstance(event, CommandApplied):
                 raise
-            self._handlers.set_aside(event.command, error)
+            self._handlers.set_aside(event.command, error, event.now)
 
     def apply(self, event: ControlEvent | Configure) -> list[Entry]:
         """The part of a command that a replay repeats."""

@@ -48,8 +48,8 @@ class Handlers:
         match command:
             case commands.Freeze() | commands.Unfreeze():
                 table["frozen"][self.find(command.tenant)] = isinstance(command, commands.Freeze)
-            case commands.Approve():
-                entries.append(self._approve(command, event.now))
+            case commands.Decision():
+                entries += self._decide(command, event.now)
             case commands.SetRule():
                 self._set_rule(command, event.now)
             case commands.Reset():
@@ -64,7 +64,7 @@ class Handlers:
                 self._import(command, event.now)
             case commands.Delete():
                 return [self._delete(command, event.now)]
-        facts = self._advance(tenant := self.find(command.tenant)) | self._facts
+        facts = self._advance(tenant := self.find(command.tenant), event.now) | self._facts
         if was_parked:  # or a command for many tenants would open them all
             self.engine.models.park(tenant)
         return [*entries, outcome(command, event.now, "applied", **facts)]
@@ -73,7 +73,7 @@ class Handlers:
         """Whether it is for the shared rule."""
         is_on = self.engine.owner.state.settings is not None
         return (
-            is_on and command.tenant == SHARED and isinstance(command, commands.Approve | commands.Rollback)
+            is_on and command.tenant == SHARED and isinstance(command, commands.Decision | commands.Rollback)
         )
 
     def configure(self, settings: Configure) -> list[Entry]:
@@ -96,14 +96,16 @@ class Handlers:
                     self.checkpoints.branch(tenant, settings.now)
             self.engine.change_models(tenant, setup)
             model, challengers = keys_of(setup)
-            facts |= self._advance(tenant) | {"setup": {"model": model, "challengers": challengers}}
+            facts |= self._advance(tenant, settings.now) | {
+                "setup": {"model": model, "challengers": challengers}
+            }
             entries.append(said | {"status": "applied", **facts})
             if was_parked:
                 models.park(tenant)
         models.prune()
         return entries
 
-    def set_aside(self, command: commands.AnyTenantCommand, error: RedraftError) -> None:
+    def set_aside(self, command: commands.AnyTenantCommand, error: RedraftError, now: int) -> None:
         """For a journalled command that this version cannot repeat. An import's models are kept."""
         tenants, models = self.engine.tenants, self.engine.models
         if (tenant := tenants.numbers.get(command.tenant)) is None:  # later events count on its number
@@ -111,9 +113,10 @@ class Handlers:
         imported = command.file.content.models.get("model") if isinstance(command, commands.Import) else None
         if imported or "model" not in models.faults(tenant):
             models.fail(tenant, "model", command.name, error, imported)
-        self._advance(tenant)
+        self._advance(tenant, now)
 
-    def _advance(self, tenant: int) -> Entry:
+    def _advance(self, tenant: int, now: int) -> Entry:
+        self.engine.reviews.refresh(tenant, now)
         row = self.engine.tenants.table[tenant]
         row["seq"] += 1
         row["unsaved"] = row["unpublished"] = True
@@ -123,18 +126,26 @@ class Handlers:
             "rule": self.engine.models.rule_of(tenant),
         }
 
-    def _approve(self, command: commands.Approve, now: int) -> Entry:
-        tenant, models = self.find(command.tenant), self.engine.models
+    def _decide(self, command: commands.Decision, now: int) -> list[Entry]:
+        """Approve or reject. Returns the revision that comes into force, if one does."""
+        tenant, models, reviews = self.find(command.tenant), self.engine.models, self.engine.reviews
         main, slot = models.of(tenant)["model"]
         if "model" not in models.faults(tenant):
+            seen = reviews.seen(tenant, command.revision, command.digest)
             try:
-                return models.note_revision(
-                    tenant, "model", main.pool.approve(slot, command.revision), None, now
-                )
+                if isinstance(command, commands.Reject):
+                    main.pool.reject(slot, command.revision)
+                    self._facts["rejected"] = seen
+                    return []
+                revision = main.pool.approve(slot, command.revision)
             except RedraftError:
                 raise
             except Exception as error:
-                models.fail(tenant, "model", "approve", error)
+                models.fail(tenant, "model", command.name, error)
+            else:
+                entry = models.note_revision(tenant, "model", revision, None, now)
+                reviews.add_evidence(tenant, entry, seen["previous"])
+                return [entry]
         raise RedraftError(f"The model is set aside. {models.faults(tenant)['model'].reason}")
 
     def _retry(self, command: commands.Retry) -> None:
@@ -150,10 +161,12 @@ class Handlers:
         row["learned"], self._facts["models"] = learned, list(saved)
 
     def _steer_shared(self, command: commands.TenantCommand, now: int) -> list[Entry]:
-        owner, entries = self.engine.owner, []
+        owner, entries, rejected = self.engine.owner, [], {}
         match command:
             case commands.Approve():
-                entries.append(owner.approve(command.revision, now))
+                entries.append(owner.approve(command.revision, command.digest, now))
+            case commands.Reject():
+                rejected["rejected"] = owner.reject(command.revision, command.digest)
             case commands.Rollback(revision=int(revision)):
                 owner.roll_back(revision)
             case _:
@@ -165,7 +178,7 @@ class Handlers:
             "rule": owner.rule,
             "baseline": version.expert,
         }
-        return [*entries, outcome(command, now, "applied", **facts)]
+        return [*entries, outcome(command, now, "applied", **facts, **rejected)]
 
     def _set_rule(self, command: commands.SetRule, now: int) -> None:
         models = self.engine.models
@@ -223,6 +236,7 @@ class Handlers:
             models.require_approval(tenant)
         self._set_classes(tenant, content.classes)
         self.engine.join.history.erase(tenant)
+        self.engine.reviews.erase(tenant)
         if history:
             self.engine.join.history.adopt(tenant, history)
         import_counts(self.engine.tenants.table[tenant : tenant + 1], content)

@@ -28,12 +28,12 @@ _FRONT, _BACK = range(2)
 _NAME_SLOTS = 4096  # of the cache of names; one that falls out is only stored again
 
 
-class _Open(NamedTuple):
+class OpenPage(NamedTuple):
     """The page being filled."""
 
     page: Array
     ends: Array  # of the records and of the names
-    hashes: Array  # a cache of the names on it
+    hashes: Array  # a cache of the names on it. Without one, they are searched, which suits a small page.
     places: Array
 
 
@@ -57,7 +57,7 @@ class FeatureStore:
         while done < len(places):
             if self._open < 0:
                 self._open_page()
-            page = _Open(self.page(self._open), self._ends, self._hashes, self._places)
+            page = OpenPage(self.page(self._open), self._ends, self._hashes, self._places)
             stored = _write(page, self._open * PAGE, rows, ids, places[done:], addresses[done:])
             self.written[self._open] += stored
             self.live[self._open] += stored
@@ -70,10 +70,10 @@ class FeatureStore:
         return addresses
 
     def get(self, addresses: Addresses) -> Rows:
-        return _read(self.bytes, addresses)
+        return read(self.bytes, addresses, (addresses // PAGE + 1) * PAGE)
 
     def ids(self, addresses: Addresses) -> list[Id]:
-        return msgspec.json.Decoder().decode_lines(_read_ids(self.bytes, addresses).data)
+        return read_ids(self.bytes, addresses)
 
     def release(self, addresses: Addresses) -> None:
         self.live -= np.bincount(addresses // PAGE, minlength=len(self.live))
@@ -140,39 +140,52 @@ class FeatureStore:
 
 
 @leaf
-def _write(open: _Open, base: int, rows: Rows, ids: Ids, places: Places, addresses: Addresses) -> int:
+def _write(open: OpenPage, base: int, rows: Rows, ids: Ids, places: Places, addresses: Addresses) -> int:
     """Store rows until the page is full, and return how many."""
-    page, ends = open.page, open.ends
     for done, row in enumerate(places):
-        cells = rows.cells[rows.start[row] : rows.start[row + 1]]
-        most = 8 + ids.bounds[row + 1] - ids.bounds[row]
-        for cell in cells:
-            most += 16 + _length(rows, cell.name) + (_length(rows, cell.text) if cell.text >= 0 else 0)
-        if ends[_FRONT] + most > ends[_BACK]:
+        if open.ends[_FRONT] + most_bytes(rows, ids, row) > open.ends[_BACK]:
             return done
-        addresses[done] = base + ends[_FRONT]
-        at = _put_number(page, ends[_FRONT], len(cells))
-        at = _put_text(page, at, ids.chars, ids.bounds[row], ids.bounds[row + 1])
-        following = 0
-        for cell in cells:
-            place = _name_on(open, rows, cell.name)
-            name = 0 if place == following else place + 1 << 2
-            following = place + _SIZE_BYTES + _length(rows, cell.name)
-            hundredths = int(cell.number * 100 + 0.5) if 0 <= cell.number < 2**40 else 0
-            if cell.text >= 0:
-                at = _put_number(page, at, name | _TEXT)
-                at = _put_text(page, at, rows.chars, rows.bounds[cell.text], rows.bounds[cell.text + 1])
-            elif hundredths / 100 == cell.number:
-                at = _put_number(page, at, name | (_BOOLEAN if cell.text == BOOLEAN else _HUNDREDTHS))
-                at = _put_number(page, at, hundredths)
-            else:
-                at = _put_number(page, at, name | _FLOAT)
-                bits = np.float64(cell.number).view(np.int64)
-                for offset in range(8):
-                    page[at + offset] = bits >> 8 * offset
-                at += 8
-        ends[_FRONT] = at
+        addresses[done] = base + open.ends[_FRONT]
+        append(open, rows, ids, row)
     return len(places)
+
+
+@leaf
+def most_bytes(rows: Rows, ids: Ids, row: int) -> int:
+    """The room that a page must have for a record."""
+    most = 8 + ids.bounds[row + 1] - ids.bounds[row]
+    for cell in rows.cells[rows.start[row] : rows.start[row + 1]]:
+        most += 16 + _length(rows, cell.name) + (_length(rows, cell.text) if cell.text >= 0 else 0)
+    return int(most)
+
+
+@leaf
+def append(open: OpenPage, rows: Rows, ids: Ids, row: int) -> None:
+    page, cells = open.page, rows.cells[rows.start[row] : rows.start[row + 1]]
+    at = _put_number(page, open.ends[_FRONT], len(cells))
+    at = _put_text(page, at, ids.chars, ids.bounds[row], ids.bounds[row + 1])
+    following = 0
+    for cell in cells:
+        if len(open.hashes):
+            place = _cached_name(open, rows, cell.name)
+        else:
+            place = _found_name(open, rows, cell.name, following)
+        name = 0 if place == following else place + 1 << 2
+        following = place + _SIZE_BYTES + _length(rows, cell.name)
+        hundredths = int(cell.number * 100 + 0.5) if 0 <= cell.number < 2**40 else 0
+        if cell.text >= 0:
+            at = _put_number(page, at, name | _TEXT)
+            at = _put_text(page, at, rows.chars, rows.bounds[cell.text], rows.bounds[cell.text + 1])
+        elif hundredths / 100 == cell.number:
+            at = _put_number(page, at, name | (_BOOLEAN if cell.text == BOOLEAN else _HUNDREDTHS))
+            at = _put_number(page, at, hundredths)
+        else:
+            at = _put_number(page, at, name | _FLOAT)
+            bits = np.float64(cell.number).view(np.int64)
+            for offset in range(8):
+                page[at + offset] = bits >> 8 * offset
+            at += 8
+    open.ends[_FRONT] = at
 
 
 @leaf
@@ -181,7 +194,7 @@ def _length(rows: Rows, symbol: int) -> int:
 
 
 @leaf
-def _name_on(open: _Open, rows: Rows, symbol: int) -> int:
+def _cached_name(open: OpenPage, rows: Rows, symbol: int) -> int:
     """Where a name ends, counted from the back of the page. It is added if the cache does not have it."""
     hashed = rows.hashes[symbol]
     slot = np.int64(hashed & np.uint64(_NAME_SLOTS - 4))
@@ -189,13 +202,42 @@ def _name_on(open: _Open, rows: Rows, symbol: int) -> int:
         if open.hashes[slot] != hashed and open.hashes[slot]:
             slot += 1
     if open.hashes[slot] != hashed:
-        open.hashes[slot], open.places[slot] = hashed, PAGE - open.ends[_BACK]
-        size, end = _length(rows, symbol), open.ends[_BACK] - _SIZE_BYTES
-        _put_number(open.page, end, size)
-        for offset in range(size):
-            open.page[end - size + offset] = rows.chars[rows.bounds[symbol] + offset]
-        open.ends[_BACK] = end - size
+        open.hashes[slot], open.places[slot] = hashed, _add_name(open, rows, symbol)
     return int(open.places[slot])
+
+
+@leaf
+def _found_name(open: OpenPage, rows: Rows, symbol: int, likely: int) -> int:
+    """Likewise, by a search that starts at the `likely` place and goes round."""
+    page, size, used = open.page, _length(rows, symbol), len(open.page) - open.ends[_BACK]
+    place, searched = likely, 0
+    while searched < used:
+        place *= place < used
+        end = len(page) - place - _SIZE_BYTES
+        own = _get_number(page, end)[0]
+        same = 0
+        while (
+            own == size and same < size and page[end - size + same] == rows.chars[rows.bounds[symbol] + same]
+        ):
+            same += 1
+        if own == same == size:
+            return place
+        place, searched = place + _SIZE_BYTES + own, searched + _SIZE_BYTES + own
+    return _add_name(open, rows, symbol)
+
+
+@leaf
+def _add_name(open: OpenPage, rows: Rows, symbol: int) -> int:
+    place, size, end = (
+        len(open.page) - open.ends[_BACK],
+        _length(rows, symbol),
+        open.ends[_BACK] - _SIZE_BYTES,
+    )
+    _put_number(open.page, end, size)
+    for offset in range(size):
+        open.page[end - size + offset] = rows.chars[rows.bounds[symbol] + offset]
+    open.ends[_BACK] = end - size
+    return int(place)
 
 
 @leaf
@@ -224,6 +266,10 @@ def _get_number(pages: Array, at: int) -> tuple[int, int]:
     return number | int64(pages[at]) << shift, at + 1
 
 
+def read_ids(pages: Array, addresses: Addresses) -> list[Id]:
+    return msgspec.json.Decoder().decode_lines(_read_ids(pages, addresses).data)
+
+
 @kernel
 def _read_ids(pages: Array, addresses: Addresses) -> Array:
     """As JSON lines."""
@@ -240,7 +286,8 @@ def _read_ids(pages: Array, addresses: Addresses) -> Array:
 
 
 @kernel
-def _read(pages: Array, addresses: Addresses) -> Rows:
+def read(pages: Array, addresses: Addresses, backs: Addresses) -> Rows:
+    """The records at these addresses, each on a page that ends at its place in `backs`."""
     start = np.zeros(len(addresses) + 1, np.int64)
     for row, address in enumerate(addresses):
         start[row + 1] = start[row] + _get_number(pages, address)[0]
@@ -253,7 +300,7 @@ def _read(pages: Array, addresses: Addresses) -> Rows:
             np.empty(32 * room, np.uint8),
         )
         used = _fill(
-            pages, addresses, Rows(start, cells, hashes, bounds, chars), np.zeros(2 * room, np.int32)
+            pages, addresses, backs, Rows(start, cells, hashes, bounds, chars), np.zeros(2 * room, np.int32)
         )
         if used >= 0:
             return Rows(start, cells, hashes[:used], bounds[: used + 1], chars[: bounds[used]])
@@ -261,11 +308,11 @@ def _read(pages: Array, addresses: Addresses) -> Rows:
 
 
 @leaf
-def _fill(pages: Array, addresses: Addresses, rows: Rows, table: Array) -> int:
+def _fill(pages: Array, addresses: Addresses, backs: Addresses, rows: Rows, table: Array) -> int:
     """Unpack the records, and return the number of symbols, or -1 if there is no room for them."""
     symbols = 0
     for row, address in enumerate(addresses):
-        back = (address // PAGE + 1) * PAGE
+        back = backs[row]
         size, at = _get_number(pages, _get_number(pages, address)[1])
         at, name = at + size, back
         for cell in rows.cells[rows.start[row] : rows.start[row + 1]]:

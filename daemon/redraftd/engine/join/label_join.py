@@ -61,7 +61,7 @@ class LabelJoin:
             features = take(features, steps["row"])
         ids = pick(ids, steps["row"])
         self._make_up_ids(index, steps, ids)
-        features = self._as_scored(steps, features)
+        features = self._as_scored(steps, features, ids)
         self.pending.release(steps["address"][steps["settles"]])
         self.pending.keep(index, steps, features, ids)
         return Joined(index, steps, ids, np.arange(len(steps)), features)
@@ -110,8 +110,8 @@ class LabelJoin:
             steps, parts = steps[taken:], [*parts, planned[:count]]
         return index, np.concatenate(parts, dtype=STEP) if len(parts) > 2 else parts[-1]
 
-    def _as_scored(self, steps: StepArray, features: Rows) -> Rows:
-        """`features`, but a step that learns an earlier record has that record's values."""
+    def _as_scored(self, steps: StepArray, features: Rows, ids: list[Id]) -> Rows:
+        """`features`, but a step that learns an earlier record gets its values, and its id in `ids`."""
         lessons = np.flatnonzero(steps["learns"] & ~steps["predicts"])
         if not len(lessons):
             return features
@@ -120,12 +120,15 @@ class LabelJoin:
         order, new = np.arange(len(steps)), np.flatnonzero(steps["predicts"])
         new = new[np.argsort(steps["entry"][new])]
         order[recent] = new[np.searchsorted(steps["entry"][new], steps["entry"][recent])]
+        known = pick(ids, order[recent]) + self.features.ids(steps["address"][stored])
+        for place, id in zip([*recent.tolist(), *stored.tolist()], known, strict=True):
+            ids[place] = id
         order[stored] = len(steps) + np.arange(len(stored))
         return join(features, self.features.get(steps["address"][stored])).take(order)
 
     def _with_features(self, index: Index, steps: StepArray, ids: list[Id]) -> Joined:
         """Fetch the values of the records that are learned. A correction goes to the models with none."""
-        counted = np.flatnonzero(steps["counts"] & (steps["address"] > 0))
+        counted = np.flatnonzero((steps["counts"] | steps["learns"]) & (steps["address"] > 0))
         for place, id in zip(counted.tolist(), self.features.ids(steps["address"][counted]), strict=True):
             ids[place] = id
         modelled, features = np.flatnonzero(steps["learns"] | steps["corrects"]), None

@@ -248,6 +248,7 @@ def _mature(index: Index, step: Step, settings: JoinSettings) -> None:
         else:
             tenant.expired += entry.weight
             step.stands_in = True
+    step.unlearned = 1 / max(share, 1e-6) - 1
     is_drawn = mix(np.uint64(entry.seq)) / 2.0**64 <= share
     step.learns = step.label != NO_CLASS and is_drawn and not entry.counted_only
     settle(index, step, settings)

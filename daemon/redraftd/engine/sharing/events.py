@@ -45,6 +45,7 @@ class Fitted(Event, kw_only=True):
     fit: Fit
     seen: int  # these two are the owner's, when the fit began
     epoch: int
+    now: int = 0  # when it was taken
 
 
 class VersionTaken(Event, kw_only=True):

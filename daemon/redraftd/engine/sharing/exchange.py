@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from msgspec.structs import replace
+
 from redraft.sharing.sample import LONGEST
 from redraftd.engine.output.outbox import Outbox
 from redraftd.engine.routing import inbox
@@ -36,7 +38,7 @@ class Exchange:
         if settings != self._member.state.settings:
             self._record(SharingConfigured(settings=settings))
 
-    def apply(self, event: SharingEvent, now: int = 0) -> list[Entry]:
+    def apply(self, event: SharingEvent) -> list[Entry]:
         """The part that a replay repeats."""
         match event:
             case SharingConfigured():
@@ -47,7 +49,7 @@ class Exchange:
             case SampleReceived():
                 self._owner.receive(event)
             case Fitted():
-                return self._owner.finish(event, now)
+                return self._owner.finish(event, event.now)
             case VersionTaken():
                 self._member.take_up(event.version)
         return []
@@ -64,7 +66,7 @@ class Exchange:
     def finish(self, event: Fitted, now: int) -> None:
         """Take the result of the owner's `job`."""
         if event.epoch == self._owner.state.epoch:
-            self._record(event, now)
+            self._record(replace(event, now=now))
 
     def tick(self) -> None:
         if self._member.state.unsent:
@@ -84,7 +86,7 @@ class Exchange:
         self._journal.append(SampleSent(room=room))
         self._outbox.send(inbox.Contribution(sent.withdrawn, sent.sample), self._partitioner[SHARED])
 
-    def _record(self, event: SharingEvent, now: int = 0) -> None:
+    def _record(self, event: SharingEvent) -> None:
         self._journal.append(event)
-        for entry in self.apply(event, now):
+        for entry in self.apply(event):
             self._outbox.publish_rule(SHARED, entry)

@@ -1,7 +1,7 @@
 """The one task that merges all samples, has them fitted, and numbers the versions and shared revisions."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 import msgspec
 import numpy as np
@@ -9,11 +9,14 @@ from msgspec.structs import asdict, replace
 
 from redraft.errors import RedraftError
 from redraft.features.rows import hash_texts
+from redraft.impact import Evidence, impact_of
+from redraft.revision.default.search.rejections import LEAST_LABELS
 from redraft.rules import FALSE, Rule, parse
-from redraft.rules.diff import describe, diff
-from redraft.sharing.fitting import Draft, Proposal, Version, fit
-from redraft.sharing.influence import influence
+from redraft.rules.diff import describe, diff, digest_of
+from redraft.sharing.fitting import Draft, Proposal, Rejection, Version, fit
+from redraft.sharing.influence import HALF_LIFE, influence
 from redraft.sharing.sample import Sample
+from redraftd.engine.decisions import Pending, Waiting, check_seen
 from redraftd.engine.sharing.events import SHARED, Fitted, SampleReceived, Settings
 
 Entry = dict[str, Any]  # a message of the rules topic
@@ -22,6 +25,7 @@ SAMPLE_RECORDS, SAMPLE_BYTES = 12_000, 6 << 20  # by trial, twice the records sa
 SLACK = 1.25  # how far past those the sample grows before it is thinned
 PIECES = 256  # are merged, so that their overhead stays small beside their bytes
 FEWEST_NEW, MOST_NEW = 50, 5000  # records between two fits
+KEPT_REJECTIONS = 32  # each is run on the whole sample at every fit
 KEPT_REVISIONS = 100  # to which a rollback can return
 
 
@@ -38,6 +42,8 @@ class OwnerState(msgspec.Struct, tag="owner"):
     pending: Proposal | None = None
     held: bool = False  # after a rollback, revisions wait for approval
     rules: dict[int, str] = {}  # of the revisions that have been in force
+    listed: Pending | None = None  # the last that had to wait, with its evidence
+    rejected: list[Rejection] = []
 
 
 class Owner:
@@ -78,9 +84,17 @@ class Owner:
             return None
         expert, rule = _parsed(settings.expert), _parsed(state.pending.rule if state.pending else self.rule)
 
+        rejected = [one for one in state.rejected if state.seen < one.until]
+
         def run() -> Fitted:
             found = fit(
-                Sample.merged(state.pieces), expert, rule, state.draft, settings.unnamed, state.tainted
+                Sample.merged(state.pieces),
+                expert,
+                rule,
+                state.draft,
+                settings.unnamed,
+                state.tainted,
+                rejected,
             )
             return Fitted(fit=found, seen=state.seen, epoch=state.epoch)
 
@@ -94,22 +108,34 @@ class Owner:
             state.pending, state.drafted = found.proposal, state.drafted + 1
             waits = state.settings.manual or state.held
             entries.append(self._entry(found.proposal, now, waits))
+            state.listed = Pending.of(entries[-1]) if waits else None
             changes = {} if waits else self._enact(found.proposal)
         if found.trees or state.version.trees or changes:
             self._publish(trees=found.trees, **changes)
         return entries
 
-    def approve(self, revision: int, now: int) -> Entry:
-        state = self.state
-        if state.pending is None:
-            raise RedraftError("No shared revision is waiting for approval.")
-        if revision != state.drafted:
-            raise RedraftError(
-                f"Revision {revision} is not waiting for approval, but revision {state.drafted} is."
-            )
-        entry, state.held = self._entry(state.pending, now, pending=False), False
-        self._publish(**self._enact(state.pending) | {"approved": True})
+    def approve(self, revision: int, digest: str | None, now: int) -> Entry:
+        state, (proposal, _) = self.state, self._seen(revision, digest)
+        entry, state.held = self._entry(proposal, now, pending=False), False
+        self._publish(**self._enact(proposal) | {"approved": True})
         return entry
+
+    def reject(self, revision: int, digest: str | None) -> Entry:
+        state, (_, seen) = self.state, self._seen(revision, digest)
+        until = state.seen + max(state.seen, LEAST_LABELS)
+        state.rejected = [*state.rejected, Rejection(seen["previous"], seen["rule"], until)][
+            -KEPT_REJECTIONS:
+        ]
+        state.pending, state.draft, state.epoch = None, None, state.epoch + 1
+        return seen
+
+    def waiting(self) -> Pending | None:
+        return self.state.listed if self.state.pending else None
+
+    def _seen(self, revision: int, digest: str | None) -> tuple[Proposal, Entry]:
+        state = self.state
+        waiting = state.pending and Waiting(state.drafted, state.pending.rule, str(_parsed(self.rule)))
+        return cast(Proposal, state.pending), check_seen(waiting, state.version.revision, revision, digest)
 
     def roll_back(self, revision: int) -> None:
         state = self.state
@@ -144,7 +170,16 @@ class Owner:
         state.version = replace(old, number=old.number + 1, expert=expert, **changes)
 
     def _entry(self, proposal: Proposal, now: int, pending: bool) -> Entry:
-        previous = _parsed(self.rule)
+        """It has no examples, which would show one tenant's records to those who look after another."""
+        previous, rule, sample = _parsed(self.rule), _parsed(proposal.rule), Sample.merged(self.state.pieces)
+        sample = Sample(sample.records[order := sample.records["arrived"].argsort()], sample.rows.take(order))
+        records = sample.records
+        weights = records["weight"] * 0.5 ** np.minimum(
+            (self.state.seen - records["arrived"]) / HALF_LIFE, 60
+        )
+        evidence = Evidence(
+            sample.rows, records["label"], weights, records["costs"], np.zeros(sample.size, bool)
+        )
         return {
             "tenant": SHARED,
             "model": "model",
@@ -153,7 +188,9 @@ class Owner:
             "revision": self.state.drafted,
             **asdict(proposal),
             "previous": str(previous),
-            "changes": describe(diff(previous, _parsed(proposal.rule))),
+            "changes": describe(diff(previous, rule)),
+            "impact": impact_of(previous, rule, evidence),
+            "digest": digest_of(str(previous), proposal.rule),
             "pending": pending,
         }
 

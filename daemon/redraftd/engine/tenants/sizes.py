@@ -10,6 +10,7 @@ SIZE = np.dtype(
     [
         ("bytes", np.int64),
         ("entries", np.int64),
+        ("records", np.int64),
         ("lessons", np.int64),
         ("measure_at", np.int64),
         ("open", np.bool_),
@@ -34,18 +35,25 @@ class Sizes:
 
     def note_entries(self, tenant: int, held: int) -> None:
         """Of what it keeps of the rules topic."""
-        self.table = grown(self.table, tenant + 1)
-        self.total += held - int(self.table["entries"][tenant])
-        self.table["entries"][tenant] = held
+        self._note_beside("entries", tenant, held)
+
+    def note_records(self, tenant: int, held: int) -> None:
+        """Of its recent labelled records."""
+        self._note_beside("records", tenant, held)
 
     def forget(self, tenant: int) -> None:
-        self.total -= int(self.table["bytes"][tenant] + self.table["entries"][tenant])
+        self.total -= sum(int(self.table[column][tenant]) for column in ("bytes", "entries", "records"))
         self.table[tenant] = 0
         self.due.discard(tenant)
 
     def count_lessons(self, taught: TenantNumbers) -> None:
         np.add.at(self.table["lessons"], taught, 1)
         self.due.update(taught[self.table["lessons"][taught] >= self.table["measure_at"][taught]].tolist())
+
+    def _note_beside(self, column: str, tenant: int, held: int) -> None:
+        self.table = grown(self.table, tenant + 1)
+        self.total += held - int(self.table[column][tenant])
+        self.table[column][tenant] = held
 
     def _set(self, tenant: int, size: int, is_open: bool) -> int:
         self.table = grown(self.table, tenant + 1)

@@ -9,6 +9,7 @@ from redraft.revision.default.ensemble.members import MEMBERS
 from redraft.revision.default.ensemble.recent_labels import RECENT_LABELS
 from redraft.revision.default.ensemble.stacking import INPUTS, STACKER
 from redraft.revision.default.search.budget import SEARCH
+from redraft.revision.default.search.rejections import REJECTIONS
 from redraft.revision.default.search.trial import TRIAL
 from redraft.revision.default.state.fields import MAX_FIELDS, VOCABULARY
 from redraft.revision.default.state.memory import MEMORY
@@ -23,6 +24,7 @@ COMPONENTS = (
     RULE,
     SEARCH,
     TRIAL,
+    REJECTIONS,
     DRIFT,
     DISPERSION,
     *MEMBERS,

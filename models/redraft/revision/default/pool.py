@@ -15,6 +15,7 @@ from redraft.pool import Pool, Revision, Steps, Verdicts
 from redraft.revision.default import step
 from redraft.revision.default.encoding.formulas import Formulas
 from redraft.revision.default.ensemble import advice
+from redraft.revision.default.search import rejections
 from redraft.revision.default.search.expert import Expert
 from redraft.revision.default.search.wording import RuleWriter, Wording
 from redraft.revision.default.storage.buffer import Buffer, blank, layout_for
@@ -112,7 +113,7 @@ class RulePool(Pool):
     def describe(self, slot: int) -> dict[str, Any]:
         buffer, wording = self._models[slot].buffer, self._wording(slot)
         rule, used = buffer.state("rule"), buffer.in_use()
-        waits = rule["drafted"] > rule["revision"]
+        waits = rule["drafted"] > max(rule["revision"], buffer.state("rejections")["revision"])
         return {
             "bytes": layout_for(used).size,
             "rule": wording.text,
@@ -136,16 +137,35 @@ class RulePool(Pool):
         model, conditions = self._models[slot], self._expert.conditions
         rule = model.buffer.state("rule")
         rule["in_force_size"], rule["revision"] = len(conditions), 0
+        model.buffer.state("rejections")["revision"] = 0
         model.buffer.in_force()[:], model.wording = conditions, self._writer.first
 
     def approve(self, slot: int, revision: int) -> Revision:
+        self._check_pending(slot, revision)
+        self._models[slot].buffer.state("advice")["leads"] = advice.PROVEN
+        return self._revision(slot, 0, pending=False)
+
+    def reject(self, slot: int, revision: int) -> None:
+        self._check_pending(slot, revision)
+        old = self._models[slot].buffer
+        learned, earlier = int(old.state("stream")["learned"]), old.part("rejections.rejected")
+        has_lapsed = learned >= old.state("rejections")["until"]
+        edits = rejections.with_edits(earlier[:0] if has_lapsed else earlier, old.in_force(), old.proposed())
+        self._place(slot, buffer := old.resized(old.capacity._replace(rejected=len(edits))))
+        buffer.part("rejections.rejected")[:] = edits
+        state, rule, trial = map(buffer.state, ("rejections", "rule", "trial"))
+        state["revision"], state["until"] = revision, learned + max(learned, rejections.LEAST_LABELS)
+        for name in "draft", "proposed", "steady":  # the search starts again from the rule in force
+            rule[f"{name}_size"] = rule["in_force_size"]
+            buffer.part(f"rule.{name}")[:] = buffer.part("rule.in_force")
+        trial["edits"] = trial["lead"] = trial["squares"] = 0
+
+    def _check_pending(self, slot: int, revision: int) -> None:
         pending = self.describe(slot)["pending"]
         if pending is None:
             raise RedraftError("No revision is waiting for approval.")
         if revision != pending:
             raise RedraftError(f"Revision {revision} is not waiting for approval, but revision {pending} is.")
-        self._models[slot].buffer.state("advice")["leads"] = advice.PROVEN
-        return self._revision(slot, 0, pending=False)
 
     def _place(self, slot: int, buffer: Buffer) -> None:
         self._models[slot].buffer, self._models.table["address"][slot] = buffer, buffer.address

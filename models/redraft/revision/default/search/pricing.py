@@ -5,6 +5,7 @@ import numpy as np
 from redraft.compiled import Struct, inner
 from redraft.revision.default.ensemble.decision import miss_factor
 from redraft.revision.default.search.conditions import is_threshold, mark_term
+from redraft.revision.default.search.rejections import side_with_rejections
 from redraft.revision.default.search.terms import conditions_of, copy_term
 from redraft.revision.default.state.memory import exemplars_of
 from redraft.revision.default.state.rule import LEARNED
@@ -63,6 +64,7 @@ def set_prices(tenant: Struct, search: Struct) -> None:
     search.hedge[0] = HEDGE * max(luck * positive_squares / (positive + TINY), tenant.stream.cost[1] * keep)
     search.hedge[1] = HEDGE * max(luck * negative_squares / (negative + TINY), alarm_cost)
     search.effort += 50 + 2 * len(exemplars)
+    side_with_rejections(tenant, search)
 
 
 @inner

@@ -48,6 +48,7 @@ class Capacity(NamedTuple):
     exemplars: int
     conditions: int  # in the revised rule
     atoms: int  # the distinct conditions of the expert's rule
+    rejected: int = 0  # conditions in the edits that a person has rejected; it has exactly so many
 
 
 class TableSpec(NamedTuple):

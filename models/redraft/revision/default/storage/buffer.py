@@ -117,7 +117,7 @@ class Buffer:
             levels = min(levels + max(levels // 2, FIRST_LEVELS), MAX_LEVELS + 1)
         if exemplars > has.exemplars:
             exemplars = min(max(FIRST_EXEMPLARS, 1 << (exemplars - 1).bit_length()), MAX_EXEMPLARS)
-        return self.resized(Capacity(*map(max, (fields, levels, exemplars, 0, 0), has)))
+        return self.resized(Capacity(*map(max, (fields, levels, exemplars, 0, 0, 0), has)))
 
 
 def blank(expert: Expert) -> Buffer:

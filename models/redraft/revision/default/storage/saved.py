@@ -14,6 +14,7 @@ from redraft.compiled import Array
 from redraft.errors import RedraftError
 from redraft.migrations.rule_model import from_memory_dump
 from redraft.revision.default.search.expert import Expert
+from redraft.revision.default.search.rejections import MAX_REJECTED
 from redraft.revision.default.state.fields import MAX_FIELDS, MAX_LEVELS
 from redraft.revision.default.state.memory import MAX_EXEMPLARS
 from redraft.revision.default.state.rule import Condition
@@ -35,6 +36,7 @@ class SavedRuleModel(msgspec.Struct, omit_defaults=True):
     exemplars: Annotated[int, msgspec.Meta(ge=0, le=MAX_EXEMPLARS)]
     parts: dict[str, memoryview]
     trees: bytes = b""  # of a large tenant, as `redraft.sharing.own_trees` stores them
+    rejected: Annotated[int, msgspec.Meta(ge=0, le=MAX_REJECTED)] = 0
 
 
 def _columns(row: DType) -> dict[str, tuple[str, int]]:
@@ -61,7 +63,7 @@ class ModelStore:
         spans = layout_for(used).spans
         parts = {name: data[spans[name]] for name in _SCHEMA}
         return self._format.dump(
-            SavedRuleModel(_ENCODED_SCHEMA, self._expert.signature, *used[:3], parts, trees)
+            SavedRuleModel(_ENCODED_SCHEMA, self._expert.signature, *used[:3], parts, trees, used.rejected)
         )
 
     def trees_in(self, data: bytes) -> bytes:
@@ -72,7 +74,7 @@ class ModelStore:
         if saved.expert != expert.signature:
             raise RedraftError("This model was saved with another starting rule. Open it with that rule.")
         counts = saved.fields, saved.levels, saved.exemplars
-        buffer = Buffer(Capacity(*counts, expert.capacity, len(expert.atoms)))
+        buffer = Buffer(Capacity(*counts, expert.capacity, len(expert.atoms), saved.rejected))
         try:
             _fill(buffer, saved)
             if "rule.proposed" not in saved.parts:  # it dates from when every draft was a revision

@@ -6,6 +6,7 @@ from redraft.compiled import Array, Struct, array_at, inner, kernel
 from redraft.revision.default.components import TENANT
 from redraft.revision.default.ensemble.stacking import covariance_of
 from redraft.revision.default.search.conditions import is_threshold
+from redraft.revision.default.search.rejections import edit_end, rejected_of
 from redraft.revision.default.state.fields import (
     HIGHEST,
     LEVELS_ON_SIGHT,
@@ -74,8 +75,13 @@ def _first_fault(address: int, limits: Array) -> int:
     if not _memory_is_sound(tenant):
         return len(limits) + 1
     for rule in draft_of(tenant), proposed_of(tenant), steady_of(tenant), in_force_of(tenant):
-        if not _rule_is_sound(tenant, rule):
+        if not _rule_is_sound(tenant, rule, tenant.capacity.conditions):
             return len(limits) + 2
+    edits, start = rejected_of(tenant), 0
+    while start < len(edits):
+        if not _rule_is_sound(tenant, edits[start : edit_end(edits, start)], 2 * tenant.capacity.conditions):
+            return len(limits) + 2
+        start = edit_end(edits, start)
     if not (_is_covariance(covariance_of(tenant).copy()) and _is_covariance(tenant.recent.covariance.copy())):
         return len(limits) + 3
     rebuild_index(tenant)
@@ -132,9 +138,9 @@ def _memory_is_sound(tenant: Struct) -> bool:
 
 
 @inner
-def _rule_is_sound(tenant: Struct, rule: Conditions) -> bool:
+def _rule_is_sound(tenant: Struct, rule: Conditions, longest: int) -> bool:
     capacity, last = tenant.capacity, 0
-    if len(rule) > capacity.conditions:
+    if len(rule) > longest:
         return False
     for place in range(len(rule)):
         one = rule[place]
