@@ -116,24 +116,15 @@ class _Inner(_Callee):
 
 
 class _Library(codegen.JITCodeLibrary):  # type: ignore[misc]
-    def finalize(self) -> None:
-        """The linker leaves out a function that nothing calls yet, so callers go before their callees."""
-        self._linking_libraries.sort(key=lambda library: -getattr(library, "depth", 0))
-        super().finalize()
-
     def _optimize_functions(self, module: Any) -> None:
         module.data_layout = self.codegen._data_layout
 
-    def add_linking_library(self, library: Any) -> None:
-        if library not in self._linking_libraries:
-            super().add_linking_library(library)
-            for its_callee in library._linking_libraries if isinstance(library, _CalleeLibrary) else ():
-                self.add_linking_library(its_callee)
-
 
 class _CalleeLibrary(_Library):
-    def finalize(self) -> None:
-        self.depth = 1 + max((getattr(callee, "depth", 0) for callee in self._linking_libraries), default=0)
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
         self._finalized = True
 
 
