@@ -1,9 +1,10 @@
-"""CPU time to decode a record of 20 features in each format, beside the usual reader of that format.
+"""CPU time to decode a record of 20 features in each format, beside other readers.
 
     python benchmarks/formats.py
 
-The records are simulated. The usual reader only makes a dictionary; Redraft also finds the parts, checks
-the limits and builds its rows.
+The records are simulated. msgspec reads each as JSON, whatever format Redraft gets it in. A binary format
+also has its usual reader. Those only make a dictionary; Redraft also finds the parts, checks the limits and
+builds its rows.
 """
 
 import gc
@@ -36,8 +37,9 @@ def microseconds(work):
     return best / COUNT * 1e6
 
 
-def report(name, values, layout=None, source="instances", schema=None, peer=msgspec.json.decode):
-    values = [value if isinstance(value, bytes) else json.dumps(value).encode() for value in values]
+def report(name, records, layout=None, source="instances", schema=None, write=None, usual=None):
+    jsons = [json.dumps(record).encode() for record in records]
+    values = list(map(write, records)) if write else jsons
     registry = {"registry": {"url": "http://127.0.0.1"}} if schema else {}  # never asked
     decoder = Decoder(parse({"input": {"instances": layout or {}, **registry}}))
     messages = Messages(source, "topic", 0, list(range(COUNT)), [1] * COUNT, [None] * COUNT, values)
@@ -47,21 +49,21 @@ def report(name, values, layout=None, source="instances", schema=None, peer=msgs
         needed.supply(needed.ids[0], schema)
     assert len(decoder.decode(messages).places) >= 0.99 * COUNT
     ours = microseconds(partial(decoder.decode, messages))
-    theirs = microseconds(lambda: list(map(peer, values)))
-    print(f"| {name} | {ours:.2f} | {theirs:.2f} | {theirs / ours:.1f} |")
+    peers = [(msgspec.json.decode, jsons), *[(usual, values)] * bool(usual)]
+    theirs = [microseconds(lambda peer=peer: list(map(*peer))) for peer in peers]
+    cells = [f"{cost:.2f} ({cost / ours:.1f}×)" for cost in theirs]
+    print(f"| {name} | {ours:.2f} | {' | '.join([*cells, ''][:2])} |")
 
 
-def avro(records):
-    types = {"tenant": "string", "id": "string", "label": ["null", "boolean"]} | dict.fromkeys(
-        NAMES, "double"
-    )
-    fields = [{"name": name, "type": kind} for name, kind in types.items()]
+def avro(name, records, **more):
+    types = {"tenant": "string", "id": "string", "label": ["null", "boolean"]} | more
+    fields = [{"name": n, "type": kind} for n, kind in (types | dict.fromkeys(NAMES, "double")).items()]
     text = json.dumps({"type": "record", "name": "Record", "fields": fields})
     client, context = SchemaRegistryClient.new_client({"url": "mock://"}), SerializationContext("t", "value")
-    write, read = AvroSerializer(client, text), partial(AvroDeserializer(client), ctx=context)
-    report(
-        "Avro", [write(record, context) for record in records], FLAT, schema=Schema("AVRO", text), peer=read
+    write, read = (
+        partial(tool, ctx=context) for tool in (AvroSerializer(client, text), AvroDeserializer(client))
     )
+    report(name, records, FLAT, schema=Schema("AVRO", text), write=write, usual=read)
 
 
 def protobuf(records):
@@ -74,10 +76,11 @@ def protobuf(records):
     message = message_factory.GetMessageClass(described.message_types_by_name["Record"])
     report(
         "Protobuf",
-        [b"\0\0\0\0\1\0" + message(**record).SerializeToString() for record in records],
+        records,
         FLAT,
         schema=Schema("PROTOBUF", descriptor_pb2.FileDescriptorSet(file=[file]).SerializeToString()),
-        peer=lambda value: json_format.MessageToDict(message.FromString(value[6:])),
+        write=lambda record: b"\0\0\0\0\1\0" + message(**record).SerializeToString(),
+        usual=lambda value: json_format.MessageToDict(message.FromString(value[6:])),
     )
 
 
@@ -93,7 +96,7 @@ def main():
     doubles = random.random((COUNT, len(NAMES))) * 100
     usual = own(doubles.round(2))
     flat = [label | record["features"] for label, record in zip(labels, usual, strict=True)]
-    print("| Input | Redraft, µs | Usual reader, µs | Ratio |\n|---|---|---|---|")
+    print("| Input | Redraft, µs | msgspec, µs | Usual reader, µs |\n|---|---|---|---|")
     report("JSON, numbers with two decimals", usual)
     report("JSON, numbers with 17 digits", own(doubles))
     report("JSON, text", own(random.choice(["visa", "web", "DE", "returning"], doubles.shape)))
@@ -105,7 +108,13 @@ def main():
     report("Debezium", changes, {"envelope": "debezium"})
     report("CloudEvents", [{"specversion": "1.0", "data": row} for row in flat], {"envelope": "cloudevents"})
     report("Late label", labels, source="labels")
-    avro(flat)
+    avro("Avro", flat)
+    avro(
+        "Avro, numbers with 17 digits",
+        [row | record["features"] for row, record in zip(flat, own(doubles), strict=True)],
+    )
+    timed = [row | {"time": 18 * 10**11 + n} for n, row in enumerate(flat)]
+    avro("Avro, with a timestamp", timed, time={"type": "long", "logicalType": "timestamp-millis"})
     protobuf(flat)
 
 

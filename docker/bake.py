@@ -11,6 +11,7 @@ from redraft import kinds
 from redraft.algebra import registry
 from redraftd.config import parse
 from redraftd.demo.payments import RULE, SHOPS, Payments
+from redraftd.engine.formats.binary import transcoding
 from redraftd.engine.join.quotas import Quota
 from redraftd.engine.messages import Messages, Source
 from redraftd.engine.task import Task
@@ -68,6 +69,7 @@ def run_commands(folder: Path) -> None:
 
 if __name__ == "__main__":
     batches.warm_up()
+    transcoding.warm_up()
     warm_up(parse({"sharing": True}))
     for model in models():
         print(model, flush=True)

@@ -18,6 +18,7 @@ from redraft.parsing.labels import truth, was_acted_on
 from redraft.parsing.missing import is_missing
 from redraftd.config import Config
 from redraftd.config.input import Layout, Path
+from redraftd.engine.formats.binary import transcoding
 from redraftd.engine.formats.faults import NOTHING, Cause, Faults
 from redraftd.engine.formats.framing import Framing
 from redraftd.engine.formats.hints import dated_fields, is_binary
@@ -64,6 +65,8 @@ class Decoder:
     def warm_up(self) -> None:
         """Compile the kernels, those for unusual records too."""
         single(0.5)
+        if self._input.registry:
+            transcoding.warm_up()
         self._selection.of(from_json([b'{"repeated": 1, "repeated": 2}'])[0])
 
     def decode(self, messages: Messages) -> Decoded:

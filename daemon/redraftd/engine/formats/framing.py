@@ -3,10 +3,12 @@
 Each becomes JSON, so that all formats share one reading of envelopes, paths and limits.
 """
 
+from collections import defaultdict
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 from uuid import UUID
 
 from redraftd.engine.formats.defaults import Described
@@ -19,11 +21,28 @@ _HEAD_SIZES = 5, 17  # by the first byte: 0 before an id of four bytes, 1 before
 _MAX_UNKNOWN = 2**18
 
 
-class Reader(Protocol):
-    def read(self, data: bytes) -> bytes:
-        """From what follows the id, to JSON."""
+class MessageType(Described, Protocol):
+    @property
+    def choice(self) -> bytes:
+        """What follows the id, and chooses this type among its schema's."""
 
-    def schema(self, data: bytes) -> Described | None: ...
+    def to_json(self, items: list[bytes], skip: int, faults: Faults) -> list[bytes]:
+        """The items after their first `skip` bytes."""
+
+
+class Reader(Protocol):
+    def type_of(self, data: bytes) -> MessageType:
+        """From what follows the id."""
+
+
+class _Frame(NamedTuple):
+    size: int  # of what comes before the data
+    type: MessageType | None  # JSON has none
+
+    def to_json(self, items: list[Any], faults: Faults) -> list[Any]:
+        if self.type:
+            return self.type.to_json(items, self.size, faults)
+        return [item[self.size :] for item in items] if self.size else items
 
 
 @dataclass(frozen=True)
@@ -58,17 +77,36 @@ class Framing:
         """The messages' keys or values, with JSON in place of each that is framed. None stays."""
         if min(filter(None, items), default=b"{")[0] >= len(_HEAD_SIZES):
             return items
-        partition = messages.topic, messages.partition
-        heads = list(map(_head, items))
+        if frame := self._shared_frame(items, messages):
+            return frame.to_json(items, faults)
         if self._has_registry:
-            self._require(set(heads) - self._readers.keys(), partition, max(messages.offsets))
-        return faults.map(partial(self._read, partition), zip(heads, items, strict=True), NOTHING)
+            unread = set(map(_head, items)) - self._readers.keys()
+            self._require(unread, (messages.topic, messages.partition), max(messages.offsets))
+        groups, results = defaultdict(list), [NOTHING] * len(items)
+        for place, frame in enumerate(faults.map(partial(self._frame, messages), items)):
+            if frame:
+                groups[frame].append(place)
+        for frame, places in groups.items():
+            jsons = frame.to_json([items[place] for place in places], failed := Faults())
+            for place, json in zip(places, jsons, strict=True):
+                results[place] = json
+            for reject in filter(None, failed.values()):
+                faults.setdefault(places[reject.row], reject._replace(row=places[reject.row]))
+        return results
 
-    def schemas(self, items: list[Any]) -> list[Described | None]:
+    def schemas(self, items: list[Any], messages: Messages) -> list[Described | None]:
         """For each item that `to_json` has read as Avro or Protobuf."""
-        heads = list(map(_head, items))
-        found = zip(map(self._readers.get, heads), heads, items, strict=True)
-        return [reader.schema(item[len(head) :]) if reader else None for reader, head, item in found]
+        if frame := self._shared_frame(items, messages):
+            return [frame.type] * len(items)
+        return [frame and frame.type for frame in Faults().map(partial(self._frame, messages), items)]
+
+    def _shared_frame(self, items: list[Any], messages: Messages) -> _Frame | None:
+        """That of all the items, as is usual. What the least and the greatest begin with, they all do."""
+        if all(items) and _head(least := min(items)) in self._readers:
+            with suppress(Refusal):
+                frame = self._frame(messages, least)
+                return frame if max(items).startswith(least[: frame.size]) else None
+        return None
 
     def _require(self, heads: set[bytes], partition: tuple[str, int], last: int) -> None:
         unknown = (head for head in heads if self._unknown.get((head, *partition), (-1,))[0] < last)
@@ -84,18 +122,18 @@ class Framing:
         else:
             self._readers[head] = _reader(id, schema)
 
-    def _read(self, partition: tuple[str, int], framed: tuple[bytes, Any]) -> Any:
-        head, item = framed
-        if not head:
-            return item
-        if head in self._readers:
-            reader = self._readers[head]
-            return reader.read(item[len(head) :]) if reader else item[len(head) :]
+    def _frame(self, messages: Messages, item: Any) -> _Frame:
+        head = _head(item)
+        if reader := self._readers.get(head):
+            found = reader.type_of(item[len(head) :])
+            return _Frame(len(head) + len(found.choice), found)
+        if not head or head in self._readers:
+            return _Frame(len(head), None)
         if len(head) < _HEAD_SIZES[head[0]]:
             raise Refusal("format", f"found the byte {head[0]} with no schema id after it")
         if not self._has_registry:
             raise Refusal("schema", "found binary data; Confluent's framing needs input.registry.url")
-        raise Refusal("schema", self._unknown[head, *partition][1])
+        raise Refusal("schema", self._unknown[head, messages.topic, messages.partition][1])
 
 
 def _head(item: bytes | None) -> bytes:
@@ -110,11 +148,11 @@ def _id(head: bytes) -> SchemaId:
 def _reader(id: SchemaId, schema: Schema) -> Reader | None:
     try:
         if schema.type == "AVRO":
-            from redraftd.engine.formats.avro import Avro
+            from redraftd.engine.formats.binary.avro import Avro
 
             return Avro(schema.source, schema.references)
         if schema.type == "PROTOBUF":
-            from redraftd.engine.formats.protobuf import Protobuf
+            from redraftd.engine.formats.binary.protobuf import Protobuf
 
             return Protobuf(schema.source)
         if schema.type == "JSON":
@@ -129,8 +167,5 @@ def _reader(id: SchemaId, schema: Schema) -> Reader | None:
 class _Unusable:
     reason: str
 
-    def read(self, data: bytes) -> bytes:
+    def type_of(self, data: bytes) -> MessageType:
         raise Refusal("schema", self.reason)
-
-    def schema(self, data: bytes) -> None:
-        return None

@@ -15,7 +15,7 @@ Convert = Callable[[Any], Any]
 MAX_BYTES, MAX_SCALE = 64, 150
 MILLIS, MICROS, NANOS = 10**3, 10**6, 10**9  # in a second
 _DAY = 86_400  # seconds
-_EPOCH = datetime(1970, 1, 1)
+_EPOCH, _EPOCH_IN_UTC = datetime(1970, 1, 1), datetime(1970, 1, 1, tzinfo=UTC)
 
 
 def decimal(unscaled: bytes, scale: int) -> int | float:
@@ -37,16 +37,16 @@ def single(number: float) -> float:
     return float(as_printed(number))
 
 
-def local(per_second: int, count: int) -> datetime:
+def local(per_second: int, count: int, epoch: datetime = _EPOCH) -> datetime:
     """To the microsecond. A time beyond the calendar, such as PostgreSQL's infinity, is its nearest end."""
     try:
-        return _EPOCH + timedelta(0, 0, count * MICROS // per_second)
+        return epoch + timedelta(0, 0, count * MICROS // per_second)
     except OverflowError:
-        return datetime.max if count > 0 else datetime.min
+        return (datetime.max if count > 0 else datetime.min).replace(tzinfo=epoch.tzinfo)
 
 
 def instant(per_second: int, count: int) -> datetime:
-    return local(per_second, count).replace(tzinfo=UTC)
+    return local(per_second, count, _EPOCH_IN_UTC)
 
 
 def day(days: int) -> date:

@@ -61,7 +61,7 @@ class Parts:
         if self._is_negative and (self._is_table or values is not sent):
             schemas: list[Any] = opened.schemas or [None] * len(values)
             if values is not sent:
-                schemas = first(self._framing.schemas(sent), schemas)
+                schemas = first(self._framing.schemas(sent, messages), schemas)
             self._hide_defaults(inner, schemas, opened.before)
 
         def column(field: JsonField, found: list[Any]) -> list[Any]:

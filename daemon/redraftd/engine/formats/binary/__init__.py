@@ -1,0 +1,1 @@
+"""Avro and Protobuf, written as JSON by a kernel that follows their schema."""
