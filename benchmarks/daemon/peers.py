@@ -1,15 +1,18 @@
-"""The programs that Redraft is measured against: python -m benchmarks.daemon.peers PEER BROKER NAME
+"""The programs that Redraft is measured against: python -m benchmarks.daemon.peers PEER BROKER NAME FOLDER
 
-Each reads NAME.instances and writes NAME.predictions in transactions. The Quix programs keep one River model
-per tenant in a dictionary. They store no state, which spares them a cost that Redraft pays.
+Each reads NAME.instances and writes NAME.predictions in transactions. The Quix programs read and write JSON
+with msgspec, and keep one River model per tenant in a dictionary. Most store no state, which spares them a
+cost that Redraft pays. One whose name ends in -stored gives Redraft's guarantee: it also puts each changed
+model in Quix's state store, whose changelog commits with the predictions.
 """
 
 import asyncio
 import logging
+import pickle
 import sys
-import tempfile
-from collections import defaultdict
 from typing import Any
+
+import msgspec
 
 
 async def bare(broker: str, name: str) -> None:
@@ -55,19 +58,30 @@ def river_model(peer: str) -> Any:
     return (categories + numbers) | linear_model.LogisticRegression()
 
 
-def quix(peer: str, broker: str, name: str) -> None:
-    from quixstreams import Application
+def quix(peer: str, broker: str, name: str, folder: str) -> None:
+    from quixstreams import Application, State
+    from quixstreams.models import JSONDeserializer, JSONSerializer
 
-    models: dict[str, Any] = defaultdict(lambda: river_model(peer))
-    mistakes: dict[str, int] = defaultdict(int)
+    kind, _, stored = peer.partition("-")
+    tenants: dict[str, list[Any]] = {}  # each one's model and mistakes
 
     def predict_and_learn(record: dict[str, Any]) -> dict[str, Any]:
         tenant, features, label = record["tenant"], record["features"], record["label"]
-        probability = models[tenant].predict_proba_one(features).get(True, 0.0)
-        models[tenant].learn_one(features, label)
-        mistakes[tenant] += (probability > 0.5) != label
-        verdict = {"prediction": probability > 0.5, "probability": probability, "mistakes": mistakes[tenant]}
+        own = tenants.get(tenant) or tenants.setdefault(tenant, [river_model(kind), 0])
+        probability = own[0].predict_proba_one(features).get(True, 0.0)
+        own[0].learn_one(features, label)
+        own[1] += (probability > 0.5) != label
+        verdict = {"prediction": probability > 0.5, "probability": probability, "mistakes": own[1]}
         return {"tenant": tenant, "id": record["id"], "label": label, **verdict}
+
+    def with_state(record: dict[str, Any], state: State) -> dict[str, Any]:
+        """The store is read once a tenant. Quix holds writes in memory, and commits a key's last."""
+        tenant = record["tenant"]
+        if tenant not in tenants and (saved := state.get_bytes("model")):
+            tenants[tenant] = pickle.loads(saved)
+        prediction = predict_and_learn(record)
+        state.set_bytes("model", pickle.dumps(tenants[tenant], pickle.HIGHEST_PROTOCOL))
+        return prediction
 
     app = Application(
         broker_address=broker,
@@ -75,15 +89,16 @@ def quix(peer: str, broker: str, name: str) -> None:
         auto_offset_reset="earliest",
         processing_guarantee="exactly-once",
         commit_interval=1.0,
-        state_dir=tempfile.gettempdir() + "/quix-state",
+        state_dir=folder,
         loglevel="WARNING",
     )
-    app.dataframe(app.topic(f"{name}.instances")).apply(predict_and_learn).to_topic(
-        app.topic(f"{name}.predictions")
-    )
+    instances = app.topic(f"{name}.instances", value_deserializer=JSONDeserializer(msgspec.json.decode))
+    predictions = app.topic(f"{name}.predictions", value_serializer=JSONSerializer(msgspec.json.encode))
+    work = with_state if stored else predict_and_learn
+    app.dataframe(instances).apply(work, stateful=bool(stored)).to_topic(predictions)
     app.run()
 
 
 if __name__ == "__main__":
     peer, *where = sys.argv[1:]
-    asyncio.run(bare(*where)) if peer == "bare" else quix(peer, *where)
+    asyncio.run(bare(*where[:2])) if peer == "bare" else quix(peer, *where)

@@ -23,6 +23,8 @@ PEERS = {
     "logistic": "Quix, River's logistic regression",
     "pipeline": "Quix, River's pipeline",
     "bayes": "Quix, River's naive Bayes",
+    "logistic-stored": "Quix with its state store, River's logistic regression",
+    "pipeline-stored": "Quix with its state store, River's pipeline",
 }
 
 
@@ -114,6 +116,7 @@ def running(broker: Broker, subject: str, stream: Stream, workers: int = 1, **ke
                 subject,
                 broker.address,
                 deployment.name,
+                str(folder),
             ]
             peer = stack.enter_context(subprocess.Popen(command))
             stack.callback(peer.kill)

@@ -40,15 +40,14 @@ def peers(broker: Broker) -> None:
         peer: microseconds(broker, peer, USUAL if peer == "bare" else replace(USUAL, records=150_000))
         for peer in PEERS
     }
-    print(
-        "| Program | µs | Times the bare loop | Faster than logistic | than the pipeline | than naive Bayes |"
-    )
-    print("|---|---|---|---|---|---|")
+    rivals = "logistic", "pipeline", "bayes", "logistic-stored", "pipeline-stored"
+    print(f"| Program | µs | Times the bare loop | Faster than {' | than '.join(rivals)} |")
+    print("|---" * (3 + len(rivals)) + "|")
     for peer, cost in costs.items():
-        print(f"| {PEERS[peer]} | {cost:.1f} | {cost / costs['bare']:.1f} | | | |")
+        print(f"| {PEERS[peer]} | {cost:.1f} | {cost / costs['bare']:.1f} |" + " |" * len(rivals))
     for kind in MAIN:
         cost = microseconds(broker, kind, USUAL)
-        ratios = " | ".join(f"{costs[peer] / cost:.1f}×" for peer in ("logistic", "pipeline", "bayes"))
+        ratios = " | ".join(f"{costs[peer] / cost:.1f}×" for peer in rivals)
         print(f"| Redraft, `{kind}` | {cost:.1f} | {cost / costs['bare']:.1f} | {ratios} |", flush=True)
 
 
