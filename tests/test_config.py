@@ -27,6 +27,7 @@ def loaded(tmp_path, text, **environment):
         ("labels: {wait: a month}", "not a duration"),
         ("http: {port: eighty}", "http.port"),
         ("name: [", "not valid YAML"),
+        ("# name: shop", "is empty"),
     ],
 )
 def test_a_mistake_gets_one_line_that_names_it(tmp_path, text, message):

@@ -156,6 +156,15 @@ def test_times_in_every_spelling():
     assert Reader(instances={"time_unit": "ms"}).one(GOOD | {"time": 5000})["time"] == 5000
 
 
+def test_a_number_that_spells_a_date_is_that_date_unless_it_has_a_unit():
+    march = 1_772_323_200_000
+    times = [20260301, "20260301", 20261399, 20260301.5]
+    found = Reader().all([GOOD | {"time": time} for time in times])
+    assert [one["time"] for one in found] == [march, march, 20_261_399_000, 20_260_301_500]
+    assert Reader().one(GOOD | {"time": 20260301})["time"] == march
+    assert Reader(instances={"time_unit": "s"}).one(GOOD | {"time": 20260301})["time"] == 20_260_301_000
+
+
 def test_records_that_are_only_passed_on_get_no_rows():
     reader = Reader()
     reader.decoder = Decoder(reader.config, keeps=lambda tenants: np.array(tenants) == "acme")

@@ -96,11 +96,13 @@ def parse(data: Any) -> Config:
 def load(path: Path | None, environment: Mapping[str, str] = os.environ) -> Config:
     """Read the file, and override it with variables such as REDRAFT_KAFKA__BOOTSTRAP_SERVERS."""
     try:
-        data = yaml.load(path.read_bytes(), _Loader) or {} if path else {}
+        data = yaml.load(path.read_bytes(), _Loader) if path else {}
     except OSError as error:
         raise RedraftError(f"Cannot read {path}: {error.strerror}.") from None
     except yaml.YAMLError as error:
         raise RedraftError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from None
+    if data is None:  # as when a template or a copy has failed
+        raise RedraftError(f"{path} is empty. To take every default, write {{}} in it.")
     for variable, value in sorted(environment.items()):
         keys = variable.removeprefix("REDRAFT_").lower().split("__")
         # Kubernetes sets REDRAFT_PORT and the like for a Service named redraft.
