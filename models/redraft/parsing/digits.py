@@ -5,17 +5,18 @@ import numpy as np
 from redraft.compiled import inner, int64
 from redraft.parsing.numbers import POWERS_OF_TEN, scaled
 
-_SHORT = 4  # decimal places. Most numbers in records have no more.
+_PLACES = 2, 6  # after the point. Most numbers in records have no more than the first, or else the second.
+_SHORT = 1e9  # a smaller number is exact as a count of those places
 _LEAST, _GREATEST = 1e-250, 1e250  # within which `scaled` is exact
 
 
 @inner
 def as_decimal(size: float) -> tuple[int, int]:
     """Digits and a power of ten whose nearest double is `size`. The digits are -1 if none are found."""
-    if size < 1e11:
-        whole = np.rint(size * POWERS_OF_TEN[_SHORT])
-        if whole / POWERS_OF_TEN[_SHORT] == size:
-            return int64(whole), -_SHORT
+    for places in _PLACES:
+        whole = np.rint(size * POWERS_OF_TEN[places])
+        if size < _SHORT and whole / POWERS_OF_TEN[places] == size:
+            return int64(whole), -places
     if not _LEAST < size < _GREATEST:
         return -1, 0
     # With 17 or 18 digits, neighbouring doubles are more than a unit apart.

@@ -6,6 +6,7 @@ enum's first name, since a producer's zero is never sent.
 
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from google.protobuf import descriptor_pb2, descriptor_pool, json_format, message_factory
@@ -29,6 +30,7 @@ from redraftd.engine.formats.faults import Faults, Refusal
 from redraftd.engine.formats.logical import NANOS, Convert, decimal, instant
 from redraftd.engine.headers import varint
 
+_PARSED_BYTES = 2**14  # at one time. In memory, messages can be a hundred times as large.
 _SCALARS = {
     Field.TYPE_BOOL: Node(nodes.BOOLEAN, VARINT),
     Field.TYPE_INT32: Node(nodes.SIGNED, VARINT),
@@ -81,18 +83,37 @@ class _Type:
     root: int
 
     def to_json(self, items: list[bytes], skip: int, faults: Faults) -> list[bytes]:
-        parse = message_factory.GetMessageClass(self.descriptor).FromString
-
-        def normalised(item: bytes) -> bytes:
-            """The library checks the message, merges a field that comes twice, and puts maps in order."""
+        items, step = [item[skip:] for item in items], 1 + _PARSED_BYTES // max(1, *map(len, items))
+        normal: list[bytes] = []
+        for first in range(0, len(items), step):
             try:
-                message = parse(item[skip:])
-            except DecodeError as error:
-                raise self.transcoder.misfit(error) from None
-            message.DiscardUnknownFields()
-            return message.SerializePartialToString(deterministic=True)  # type: ignore[no-any-return]
+                normal += self._normalised(items[first : first + step])
+            except DecodeError:
+                for item in items[first : first + step]:
+                    try:
+                        normal += self._normalised([item])
+                    except DecodeError:
+                        faults.refuse(len(normal), "format", str(self.transcoder.misfit("it is malformed")))
+                        normal.append(b"")
+        return self.transcoder.to_json(self.root, normal, 0, faults)
 
-        return self.transcoder.to_json(self.root, faults.map(normalised, items, b""), 0, faults)
+    def _normalised(self, items: list[bytes]) -> list[bytes]:
+        """The library checks each message, merges a field that comes twice, and puts maps in order."""
+        unparsed, parsed = self._lists
+        messages = parsed.FromString(unparsed(items=items).SerializeToString())
+        messages.DiscardUnknownFields()
+        return list(unparsed.FromString(messages.SerializePartialToString(deterministic=True)).items)
+
+    @cached_property
+    def _lists(self) -> list[Any]:
+        """A list of bytes and a list of this type, which have one encoding. They save calls."""
+        own, name = self.descriptor, f"redraft_lists_{self.choice.hex()}"
+        file = descriptor_pb2.FileDescriptorProto(name=name, package=name, dependency=[own.file.name])
+        field = {"name": "items", "number": 1, "label": "LABEL_REPEATED"}
+        file.message_type.add(name="Unparsed").field.add(**field, type="TYPE_BYTES")
+        file.message_type.add(name="Parsed").field.add(**field, type_name=f".{own.full_name}")
+        made = own.file.pool.AddSerializedFile(file.SerializeToString()).message_types_by_name
+        return [message_factory.GetMessageClass(made[kind.name]) for kind in file.message_type]
 
     def default_at(self, path: Path) -> Any:
         descriptor, field = self.descriptor, None
