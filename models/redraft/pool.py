@@ -58,6 +58,7 @@ class Revision(msgspec.Struct, kw_only=True):
     causes: int  # and that it adds
     evidence: int  # how many records those are
     pending: bool = False  # it waits for approval
+    new_terms: list[int] = []  # the numbers of the terms that it adds
 
 
 @dataclass
@@ -73,6 +74,7 @@ class Verdicts:
     answers: Sequence[Any] | None = None  # from a model that does not classify; see Kind.answer
     revisions: list[Revision] = field(default_factory=list)
     failures: dict[int, Exception] = field(default_factory=dict)  # by slot, if the pool caught them itself
+    fired: "Array | None" = None  # uint8 (steps, bytes): a bit for each term that fired, by its number
 
 
 class Pool(ABC):
@@ -107,6 +109,10 @@ class Pool(ABC):
     def bytes_of(self, slot: int) -> int:
         """The bytes of memory that a model takes. Override it if `describe` is slow."""
         return int(self.describe(slot)["bytes"])
+
+    def parts(self, slot: int) -> dict[int, str]:
+        """If it gives `fired`: the sides of its rule's outermost "or", by the number of a term in each."""
+        return {}
 
     def withdraw(self, slot: int) -> None:  # noqa: B027 - a kind with no revisions has nothing to do
         """Put the expert's rule back into force, and leave the newest revision pending."""

@@ -28,7 +28,7 @@ from redraftd.engine.events import Instances, Labels, Tick
 from redraftd.engine.join.expiry import MOST, Expiry
 from redraftd.engine.join.label_feed import assumes, feeds_of
 from redraftd.engine.join.quotas import quota
-from redraftd.engine.metrics import confusion
+from redraftd.engine.metrics import confusion, scorecards
 from redraftd.engine.output import predictions as outputs
 from redraftd.engine.output.results import Results, Scored
 from redraftd.engine.sharing.events import Settings
@@ -193,7 +193,9 @@ class Replay:
             steps = new_steps(tenant=entries["tenant"][own], entry=own, before=entries["label"][own])
             steps["label"], steps["counts"], steps["was_assumed"] = NO_CLASS, True, True
             verdicts, costs = entries["verdicts"][own], entries["costs"][own]
-            confusion.count(index.arrays(), steps, verdicts, costs, BASELINE)
+            steps["record"] = entries["seq"][own]
+            confusion.count(arrays := index.arrays(), steps, verdicts, costs, BASELINE)
+            scorecards.count(engine.models.scorecards, index, arrays, steps, None)
             withdrawn.append(
                 Scored(engine.tenants, engine.models.groups[number], steps, [], verdicts, costs, None)
             )

@@ -8,8 +8,10 @@ from redraft.compiled import Array
 from redraftd.backtest import summary
 from redraftd.backtest.summary import Result, Score
 from redraftd.engine.engine import Engine
+from redraftd.engine.metrics.scorecards import Scorecard
 from redraftd.engine.tenants import table as t
 from redraftd.engine.tenants.group import Group
+from redraftd.engine.tenants.scorecards import COUNTS
 
 
 def verdict_columns(group: Group) -> dict[str, int]:
@@ -44,6 +46,7 @@ def results(engine: Engine) -> tuple[Result, dict[str, Result]]:
 
     sums: dict[str, Array] = defaultdict(lambda: np.zeros(len(t.SCORES)))
     each = {}
+    cards: dict[tuple[str, str], list[Scorecard]] = defaultdict(list)  # by name and condition as written
     for tenant, row in enumerate(table):
         if not row["records"]:
             continue
@@ -55,14 +58,28 @@ def results(engine: Engine) -> tuple[Result, dict[str, Result]]:
         rule = group.main.pool.describe(int(row["slots"][0])).get("rule")
         own.original_rule = None if group.main.rule is None else str(group.main.rule)
         own.rule, own.revisions = rule and engine.member.rule_of(tenant), int(row["revisions"])
+        own.rules, own.scorecards = engine.named_rules_of(tenant), engine.scorecards_of(tenant)
+        for card in own.scorecards:
+            if not group.names.is_own_addition(card.name):
+                cards[card.name, group.names.as_written.get(card.name, card.rule)].append(card)
     if len(each) == 1:
         return next(iter(each.values())), each
     total = result(int(table["records"].sum()), sums)
     total.revisions = int(table["revisions"].sum())
+    total.scorecards = [_summed(*key, own) for key, own in cards.items()]
     if (shared := engine.owner.state).settings:
         total.original_rule, total.rule = shared.settings.expert, engine.owner.rule
         total.shared = {"version": shared.version.number, "revision": shared.version.revision}
+        default = engine.models.groups[engine.models.number_of(engine.models.settings.default)].names
+        if default.is_named and default.is_revised:
+            total.rules = default.as_map(engine.member.shared_rules(default))
     return total, each
+
+
+def _summed(name: str, rule: str, cards: list[Scorecard]) -> Scorecard:
+    return Scorecard.of(
+        name, rule, *(sum(getattr(card, at) for card in cards) for at in ("records", *COUNTS))
+    )
 
 
 def _score(row: Array, costs: bool) -> Score:

@@ -13,6 +13,7 @@ from redraft.rules import FALSE, parse
 from redraft.rules.diff import TermChange, diff, lines
 from redraft.rules.spelling import visible
 from redraftd.backtest.summary import Result, Summary
+from redraftd.config.file import dump_rules
 from redraftd.wording import counted
 
 TENANTS = 10
@@ -31,6 +32,8 @@ def screen(summary: Summary) -> Group:
     parts += ["", Text(summary.headline(), "bold")]
     if summary.total.scores:
         parts += ["", table(summary.score_table())]
+    if len(summary.total.scorecards) > 1 or summary.total.rules:
+        parts += ["", Text("Scorecards", "bold"), table(summary.scorecard_table())]
     if summary.total.scores and len(summary.tenants) > 1:
         parts += ["", Text("Mistakes by tenant", "bold"), table(summary.tenant_table(TENANTS))]
         if len(summary.tenants) > TENANTS:
@@ -40,10 +43,11 @@ def screen(summary: Summary) -> Group:
             parts += ["", Text(visible(rule_title(tenant, result, summary)), "bold")]
             parts.append(Padding(coloured(changes(result.original_rule, result.rule)), (0, 1), expand=False))
     if summary.total.rule and summary.total.rule != summary.total.original_rule:
+        lines = dump_rules(summary.total.rules) if summary.total.rules else [summary.total.rule]
         parts += [
             "",
             Text("The shared rule" if summary.total.shared else "The revised rule", "bold"),
-            Text(summary.total.rule, no_wrap=True, overflow="ignore"),
+            Text("\n".join(lines), no_wrap=True, overflow="ignore"),
         ]
     if summary.warnings:
         parts += [

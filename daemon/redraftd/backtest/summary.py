@@ -9,6 +9,7 @@ import msgspec
 
 from redraft.pool import Revision
 from redraft.rules import sql_of
+from redraftd.engine.metrics.scorecards import Scorecard
 from redraftd.wording import counted
 
 FROZEN, REVISED, MODEL, PUBLISHED = "frozen", "revised", "model", "published"
@@ -37,6 +38,8 @@ class Result(msgspec.Struct):
     scores: dict[str, Score]
     original_rule: str | None = None
     rule: str | None = None
+    rules: dict[str, str] | None = None  # `rule` as a map, if it was given as one
+    scorecards: list[Scorecard] = []
     revisions: int = 0
     shared: dict[str, int] | None = (
         None  # in the total: the last version and revision. `rule` is then that one.
@@ -130,6 +133,18 @@ class Summary:
                 [title(name), *(f"{n:,}" for n in counts), *shares, *[f"{score.cost or 0:,.0f}"] * costs]
             )
         return table if self.binary else [row[:2] for row in table]
+
+    def scorecard_table(self) -> list[list[str]]:
+        """The terms of a plain rule go by their text, since nobody chose their names."""
+        is_named = any(own.rules for own in self.tenants.values())
+        return [["Rule", *Scorecard.HEADER]] + [
+            [
+                card.name if is_named else card.rule,
+                *(c if isinstance(c, str) else f"{c:,}" for c in card.cells()),
+            ]
+            for card in self.total.scorecards
+            if is_named or card.rule != "false"
+        ]
 
     def busiest(self, count: int) -> dict[str, Result]:
         return dict(sorted(self.tenants.items(), key=lambda item: (-item[1].records, item[0]))[:count])

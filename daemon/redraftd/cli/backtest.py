@@ -9,6 +9,7 @@ from cyclopts import Group, Parameter
 
 from redraft.errors import RedraftError
 from redraftd.cli.files import ColumnOptions, FileOptions, Names, split, written
+from redraftd.cli.rule.shared import rule_from
 from redraftd.cli.terminal import compile_notice, note, progress
 from redraftd.files.reading import Columns
 
@@ -20,6 +21,8 @@ Rule = Annotated[str | None, Parameter(allow_leading_hyphen=True)]
 class ModelOptions:
     rule: Rule = None
     """The rule to start from, as rule text or a SQL WHERE clause. Without one, a rule is learned."""
+    rule_file: Path | None = None
+    """In its place, a YAML or JSON file that maps names to conditions."""
     model: str | None = None
     """The kind of model, if not "rule". `redraft models` lists them."""
     k: int | None = None
@@ -48,7 +51,8 @@ class ModelOptions:
     def keys(self) -> dict[str, Any]:
         """As the `model` section of a configuration has them."""
         costs = {"false_positive": self.false_positive_cost, "false_negative": self.false_negative_cost}
-        keys = {name: getattr(self, name) for name in ("rule", "k", "decide", "always", "never")} | {
+        keys = {name: getattr(self, name) for name in ("k", "decide", "always", "never")} | {
+            "rule": rule_from(self.rule, self.rule_file),
             "kind": self.model,
             "exclude": split(self.exclude) or None,
             "entities": split(self.entity) or None,

@@ -5,6 +5,7 @@ from typing import Any
 
 import msgspec
 
+from redraft.rules.spelling import write_text
 from redraftd.cli.moments import parse_moment
 from redraftd.cli.orders import ConfigFile, TenantName
 from redraftd.cli.rule.shared import JsonFlag, to_json
@@ -60,6 +61,8 @@ def _account(found: dict[str, Any]) -> Iterator[str]:
     yield f"Prediction: {_spelt(said['prediction'])}{chance}"
     if "forced" in said:
         yield f"    The `{said['forced']}` clause decided it."
+    if said.get("rules"):
+        yield f"    Rules that fired: {', '.join(map(write_text, said['rules']))}"
     if said.get("overruled"):
         yield f"    The model overruled the rule, because of: {', '.join(said['overruled'])}"
     yield from (

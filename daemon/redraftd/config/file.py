@@ -1,5 +1,6 @@
 """The whole configuration, from its YAML file and the environment."""
 
+import math
 import os
 from collections import Counter
 from collections.abc import Mapping
@@ -12,6 +13,7 @@ import yaml
 
 from redraft import rules
 from redraft.errors import RedraftError
+from redraft.rules.named import read_named
 from redraftd.config.checkpoints import Checkpoints
 from redraftd.config.input import Input
 from redraftd.config.kafka import Http, Kafka, Topics
@@ -62,7 +64,8 @@ class Config(Section):
         sections = [self.model, *self.challengers.values()]
         for override in self.tenants.values():
             sections += override.model, *(override.challengers or {}).values()
-        return {str(one[key]) for one in sections for key in ("rule", "always", "never") if one.get(key)}
+        found = [one[key] for one in sections for key in ("rule", "always", "never") if one.get(key)]
+        return {str(text) for rule in found for text in (rule.values() if isinstance(rule, dict) else [rule])}
 
     def fields(self) -> set[str]:
         """The fields that those read. A fault in one is reported when its model is checked."""
@@ -95,12 +98,7 @@ def parse(data: Any) -> Config:
 
 def load(path: Path | None, environment: Mapping[str, str] = os.environ) -> Config:
     """Read the file, and override it with variables such as REDRAFT_KAFKA__BOOTSTRAP_SERVERS."""
-    try:
-        data = yaml.load(path.read_bytes(), _Loader) if path else {}
-    except OSError as error:
-        raise RedraftError(f"Cannot read {path}: {error.strerror}.") from None
-    except yaml.YAMLError as error:
-        raise RedraftError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from None
+    data = _read(path) if path else {}
     if data is None:  # as when a template or a copy has failed
         raise RedraftError(f"{path} is empty. To take every default, write {{}} in it.")
     for variable, value in sorted(environment.items()):
@@ -111,6 +109,35 @@ def load(path: Path | None, environment: Mapping[str, str] = os.environ) -> Conf
         ):
             data = _override(data, keys, value)
     return parse(data)
+
+
+def load_rules(path: Path) -> dict[str, str]:
+    """A file of named rules: the map itself, or the map under the key `rule`, as Redraft prints it."""
+    data = _read(path)
+    if not isinstance(data, dict):
+        raise RedraftError(f"{path} must hold a map from names to conditions, in YAML or JSON.")
+    return read_named(data["rule"] if len(data) == 1 and isinstance(data.get("rule"), dict) else data)
+
+
+def dump_rules(rules: Mapping[str, str]) -> list[str]:
+    """The lines of a `rule` key for these named rules."""
+    return ["rule:", *(f"  {_scalar(name)}: {_scalar(text)}" for name, text in rules.items())]
+
+
+def _scalar(text: str) -> str:
+    """On one line, with nothing in it that a terminal would obey."""
+    style = None if text.isprintable() else '"'
+    line: str = yaml.safe_dump([text], default_style=style, allow_unicode=not style, width=math.inf)
+    return line.removeprefix("- ").removesuffix("\n")
+
+
+def _read(path: Path) -> Any:
+    try:
+        return yaml.load(path.read_bytes(), _Loader)
+    except OSError as error:
+        raise RedraftError(f"Cannot read {path}: {error.strerror}.") from None
+    except yaml.YAMLError as error:
+        raise RedraftError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from None
 
 
 def _override(data: Any, keys: list[str], value: str) -> Any:

@@ -1,6 +1,8 @@
 """What a tenant runs: the `model` and `challengers` sections."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
@@ -10,6 +12,7 @@ from redraft import kinds
 from redraft.costs import Costs
 from redraft.errors import RedraftError
 from redraft.rules import parse
+from redraft.rules.named import joined, read_named
 from redraftd.config.section import Section, convert
 
 MAX_CHALLENGERS = 8
@@ -17,11 +20,17 @@ MAX_ENTITIES = 4  # whose windows leave a third of a plan's to the rules
 
 
 class Learner(Section):
-    """What a saved model belongs to. A learner that differs in any of these starts afresh."""
+    """What a saved model belongs to. A learner that differs in any of these but `names` starts afresh."""
 
     kind: str = "rule"
     rule: str | None = None
     options: dict[str, Any] = {}  # noqa: RUF012 - msgspec copies it
+    names: dict[str, str] = {}  # noqa: RUF012 - the conditions that `rule` joins, if it was given as a map
+
+    def with_rule(self, rule: str | dict[str, Any]) -> "Learner":
+        names = read_named(rule) if isinstance(rule, dict) else {}
+        text = joined(names) if isinstance(rule, dict) else rule
+        return msgspec.structs.replace(self, rule=str(parse(text)), names=names)
 
 
 class Policy(Section):
@@ -69,16 +78,26 @@ def setup_of(model: dict[str, Any], challengers: dict[str, dict[str, Any]], wher
 
 
 def _check_rule(text: Any, where: str) -> None:
-    try:
-        if isinstance(text, str) and text:
+    if isinstance(text, str) and text:
+        with _at(where):
             parse(text)
+
+
+@contextmanager
+def _at(where: str) -> Iterator[None]:
+    try:
+        yield
     except RedraftError as error:
         raise RedraftError(f"{where}: {str(error).splitlines()[0]}") from None
 
 
 def _learner(keys: dict[str, Any], where: str) -> Learner:
     own = {key: keys.pop(key) for key in ("kind", "rule") if key in keys}
+    named = own.pop("rule") if isinstance(own.get("rule"), dict) else None
     learner = convert(own, Learner, where)
+    if named is not None:
+        with _at(f"{where}.rule"):
+            learner = learner.with_rule(named)
     kind = kinds.find(learner.kind)
     if kind.pool is None:
         raise RedraftError(f"{where}: {kind.name} works on whole files, and cannot be a tenant's model.")

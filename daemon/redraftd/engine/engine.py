@@ -19,7 +19,7 @@ from redraftd.engine.join.ids import ids_of
 from redraftd.engine.join.label_join import Joined, LabelJoin
 from redraftd.engine.join.record_index import JoinSettings
 from redraftd.engine.messages import Reject
-from redraftd.engine.metrics import confusion, guard
+from redraftd.engine.metrics import confusion, guard, scorecards
 from redraftd.engine.output.results import Results, Scored
 from redraftd.engine.review.reviews import Reviews
 from redraftd.engine.sharing.member import Member
@@ -65,10 +65,22 @@ class Engine:
         old, sources = self.models.group_of(tenant), self.models.change(tenant, setup, saved)
         new = self.models.group_of(tenant)
         self.join.index.move_verdicts(tenant, counted_from(sources))
-        if sources[0] != 0 or "model" in saved or new.guarded != old.guarded:
+        is_replaced = sources[0] != 0 or "model" in saved
+        if is_replaced or new.guarded != old.guarded:
             guard.reset(self.tenants.table[tenant])
+        if is_replaced or (new.names.texts, new.names.is_revised) != (old.names.texts, old.names.is_revised):
+            self.models.scorecards.put(tenant, None)
+            self.tenants.table["scorecard_records"][tenant] = 0
         if new.main.rule != old.main.rule:
             self.join.reflag(tenant, lambda rows: new.flags(new.schema.conform(rows)[0]))
+
+    def scorecards_of(self, tenant: int) -> list[scorecards.Scorecard]:
+        return scorecards.scorecards_of(self.models, tenant, self.member.rules_of(tenant))
+
+    def named_rules_of(self, tenant: int) -> dict[str, str] | None:
+        """The rule in force as a map, if it was given as one."""
+        names = self.models.group_of(tenant).names
+        return names.as_map(self.member.rules_of(tenant)) if names.is_named else None
 
     def remove(self, tenant: int) -> None:
         """Erase a tenant. The last traces of its records go with the next snapshot."""
@@ -150,6 +162,7 @@ class Engine:
             verdicts, costs = np.zeros((len(steps), VERDICTS), np.uint8), np.zeros((len(steps), 2))
         guarded = BASELINE if self.models.settings.on_arrival else group.guarded
         confusion.count(index, steps, verdicts, costs, guarded)
+        scorecards.count(self.models.scorecards, self.join.index, index, steps, predictions)
         for place in np.flatnonzero(steps["turns"]).tolist():
             entries.append((place, guard.entry(self.tenants.names[steps["tenant"][place]], steps[place])))
         results.revisions += [entry for _, entry in sorted(entries, key=itemgetter(0))]

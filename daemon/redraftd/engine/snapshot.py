@@ -19,6 +19,7 @@ from redraftd.engine.sharing.member import MemberState
 from redraftd.engine.sharing.owner import OwnerState
 from redraftd.engine.tenant_lookup import LookupState, TenantLookup
 from redraftd.engine.tenants.model_memory import ModelMemory
+from redraftd.engine.tenants.scorecards import SCORECARD
 from redraftd.engine.tenants.table import TENANT, infer_beside
 from redraftd.migrations.engine import snapshot_part
 
@@ -43,6 +44,7 @@ class SavedTenant(msgspec.Struct):
     models: list[bytes]  # in the order of the setup's learners
     set_aside: dict[str, str] = {}  # the reason, by model
     review: SavedReview | None = None
+    scorecards: np.ndarray | None = None  # of SCORECARD
 
 
 class TenantPart(msgspec.Struct, tag="tenants"):
@@ -53,6 +55,7 @@ class TenantPart(msgspec.Struct, tag="tenants"):
 
 class IndexPart(msgspec.Struct, tag="index"):
     entries: np.ndarray  # of ENTRY
+    fired: np.ndarray | None = None
 
 
 class FeaturePart(msgspec.Struct, tag="features"):
@@ -109,7 +112,8 @@ class Snapshots:
         join.index.arrays()  # frees what was retired
         for start in range(1, len(join.index.used), ENTRIES_PER_PART):
             entries = join.index.used[start : start + ENTRIES_PER_PART]
-            yield f"index/{start // ENTRIES_PER_PART}", PART.dump(IndexPart(entries))
+            fired = join.index.fired_with_room()[start : start + len(entries)]
+            yield f"index/{start // ENTRIES_PER_PART}", PART.dump(IndexPart(entries, fired))
         for number in np.flatnonzero(features.live).tolist():
             page = FeaturePart(int(features.written[number]), features.page(number))
             yield f"features/{number}", PART.dump(page) if number in features.unsaved else None
@@ -158,7 +162,8 @@ class Snapshots:
             case TenantPart():
                 self._load_tenants(number * TENANTS_PER_PART, part)
             case IndexPart():
-                self._join.index.place(1 + number * ENTRIES_PER_PART, with_columns(part.entries, ENTRY))
+                entries = with_columns(part.entries, ENTRY)
+                self._join.index.place(1 + number * ENTRIES_PER_PART, entries, part.fired)
             case FeaturePart():
                 self._join.features.place(number, part.written, part.page)
             case HistoryPart():
@@ -203,7 +208,8 @@ class Snapshots:
             reasons = {model: fault.reason for model, fault in self._models.faults(number).items()}
             classes, review = tenants.classes.get(number, []), self._reviews.save(number)
             row["saved_bytes"] += len(review.records.pages) if review.records else 0
-            saved.append(SavedTenant(name, setup, classes, models, reasons, review))
+            cards = self._models.scorecards.cards.get(number)
+            saved.append(SavedTenant(name, setup, classes, models, reasons, review, cards))
         setups = [self._models.groups[number].setup for number in groups]
         return PART.dump(TenantPart(tenants.used[start : start + TENANTS_PER_PART], setups, saved))
 
@@ -226,6 +232,8 @@ class Snapshots:
             tenants.names[number], tenants.numbers[saved.name] = saved.name, number
             if saved.classes:
                 tenants.classes[number] = saved.classes
+            if saved.scorecards is not None:
+                self._models.scorecards.put(number, with_columns(saved.scorecards, SCORECARD))
             self._models.open(number, setup, saved.models)
             if saved.review:
                 self._reviews.load(number, saved.review)

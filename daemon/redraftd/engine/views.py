@@ -44,6 +44,8 @@ def detail(task: Task, tenant: int) -> View:
     model, challengers = keys_of(engine.models.group_of(tenant).setup)
     return summary(engine, tenant) | {
         "rule": engine.member.rule_of(tenant),
+        "rules": engine.named_rules_of(tenant),
+        "scorecards": msgspec.to_builtins(engine.scorecards_of(tenant)),
         "setup": {"model": model, "challengers": challengers},
         "models": {name: engine.models.describe(tenant, name) for name in engine.models.of(tenant)},
         "set_aside": {name: fault.reason for name, fault in engine.models.faults(tenant).items()},
@@ -80,6 +82,7 @@ def rule(task: Task, tenant: int) -> View:
         "tenant": engine.tenants.names[tenant],
         "revision": int(engine.tenants.table["revision"][tenant]),
         "rule": text,
+        "rules": engine.named_rules_of(tenant),
         "sql": sql_of(text),
         "baseline": setup.learners["model"].rule,
         "always": setup.policy.always,

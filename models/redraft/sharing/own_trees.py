@@ -205,7 +205,7 @@ def _fit(sample: Sample) -> Trees:
 def _joined(parts: list[tuple[int, Verdicts]]) -> Verdicts:
     """The verdicts of consecutive runs, each given with its first step."""
     columns: dict[str, Any] = {}
-    for name in "prediction", "probability", "revised", "revision", "terms", "overruled":
+    for name in "prediction", "probability", "revised", "revision", "terms", "overruled", "fired":
         if (pieces := [getattr(part, name) for _, part in parts])[0] is not None:
             columns[name] = (
                 np.concatenate(pieces) if isinstance(pieces[0], np.ndarray) else list(chain(*pieces))

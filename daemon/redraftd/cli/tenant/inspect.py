@@ -5,13 +5,16 @@ from typing import Any
 
 import msgspec
 
+from redraft.rules.named import joined
 from redraftd.cli.orders import ConfigFile, TenantName
 from redraftd.cli.rule.shared import JsonFlag, to_json
 from redraftd.cli.tenant import api
 from redraftd.cli.tenant.selection import Selection
 from redraftd.cli.tenant.wording import say, story, table
 from redraftd.config import load
+from redraftd.config.file import dump_rules
 from redraftd.engine.control.commands import moment
+from redraftd.engine.metrics.scorecards import Scorecard
 from redraftd.kafka import commands
 
 _COLUMNS = "tenant", "records", "labelled", "mistakes", "baseline_mistakes", "waiting", "revision"
@@ -73,13 +76,14 @@ def _portrait(detail: dict[str, Any]) -> Iterator[str]:
     yield from (f"Set aside: {name}. {reason}" for name, reason in detail.get("set_aside", {}).items())
     rules = {
         "Rule": detail["rule"],
-        "Baseline": setup["rule"],
+        "Baseline": joined(setup["rule"]) if isinstance(setup["rule"], dict) else setup["rule"],
         "Pending": main.get("pending") and f"revision {main['pending']}: {main['pending_rule']}",
         "Always": setup["always"],
         "Never": setup["never"],
     }
     yield ""
     yield from (f"{name + ':':<10}{text}" for name, text in rules.items() if text)
+    yield from dump_rules(detail["rules"]) if detail.get("rules") else ()
     yield f"Records:  {counts['records']:,}, with {counts['waiting']:,} waiting for a label"
     is_priced = any(setup["costs"].values())
     rows = [
@@ -96,6 +100,11 @@ def _portrait(detail: dict[str, Any]) -> Iterator[str]:
         yield ""
         yield from table(["challenger", "labelled", "mistakes", "baseline mistakes"], rows)
     yield ""
+    if cards := msgspec.convert(detail.get("scorecards", []), list[Scorecard]):
+        yield from table(
+            ["rule", *map(str.lower, Scorecard.HEADER)], [[one.name, *one.cells()] for one in cards]
+        )
+        yield ""
     rows = [
         [one["checkpoint"], moment(one["time"]), one["seq"], one["revision"], one["before"] or ""]
         for one in detail["checkpoints"]

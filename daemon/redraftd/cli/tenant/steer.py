@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from typing import Annotated, Any
 
 from cyclopts import Parameter
@@ -11,7 +12,7 @@ from redraft.rules import parse
 from redraft.rules.spelling import visible
 from redraftd.cli.moments import parse_moment
 from redraftd.cli.orders import Flag, Order, TenantName
-from redraftd.cli.rule.shared import RuleText, to_json
+from redraftd.cli.rule.shared import rule_from, to_json
 from redraftd.cli.tenant.selection import Bulk
 from redraftd.cli.tenant.wording import effects, say
 from redraftd.config import load
@@ -59,7 +60,14 @@ def for_each(
 
 
 def set_rule(
-    tenant: TenantName, rule: RuleText, /, *, order: Order, create: Flag = False, id: CommandId = None
+    tenant: TenantName,
+    rule: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None,
+    /,
+    *,
+    rule_file: Path | None = None,
+    order: Order,
+    create: Flag = False,
+    id: CommandId = None,
 ) -> None:
     """Start a tenant's main model again from another rule, which also becomes its baseline.
 
@@ -67,11 +75,16 @@ def set_rule(
     ----------
     rule
         The rule's text.
+    rule_file
+        In its place, a YAML or JSON file that maps names to conditions.
     create
         Make the tenant if it has sent nothing yet.
     """
-    parse(rule)
-    carry_out(commands.SetRule(tenant=tenant, rule=rule, create=create, **order.signature(id)), order)
+    if (given := rule_from(rule, rule_file)) is None:
+        raise RedraftError("Give the rule's text, or --rule-file.")
+    if isinstance(given, str):
+        parse(given)
+    carry_out(commands.SetRule(tenant=tenant, rule=given, create=create, **order.signature(id)), order)
 
 
 def freeze(

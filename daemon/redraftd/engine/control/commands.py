@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
-from typing import Annotated
+from typing import Annotated, Any
 
 import msgspec
 from msgspec import Meta
@@ -45,7 +45,7 @@ class TenantCommand(Command, kw_only=True):
 
 
 class SetRule(TenantCommand, tag="set-rule", kw_only=True):
-    rule: Annotated[str, Meta(min_length=1)]
+    rule: Annotated[str, Meta(min_length=1)] | dict[str, Any]
     create: bool = False
 
 

@@ -10,6 +10,7 @@ from redraft.errors import RedraftError
 from redraft.pool import MAX_CLASSES
 
 FORMAT, VERSION = "redraft-tenant", 1
+MAX_CARDS = 2048  # more than the expert's rules and all the terms that can be added to them
 
 Count = Annotated[int, Meta(ge=0, le=2**53)]
 Share = Annotated[float, Meta(ge=0, le=1)]
@@ -42,6 +43,11 @@ class Content(msgspec.Struct, kw_only=True, forbid_unknown_fields=True, omit_def
     # Of a challenger that missed some records: the frozen rule's and the model's mistakes on the others.
     beside: dict[str, tuple[Count, Count]] = {}
     history: bytes | None = None
+    scorecard_records: Count = 0
+    # By the rules' numbers: the revision that added it, the records before it first fired, and its counts.
+    scorecards: Annotated[
+        list[tuple[Count, Count, Count, Count, Count, Count]], Meta(max_length=MAX_CARDS)
+    ] = []
 
 
 class Export(msgspec.Struct, forbid_unknown_fields=True):

@@ -8,7 +8,6 @@ from msgspec.structs import replace
 
 from redraft.errors import RedraftError
 from redraft.history import store
-from redraft.rules import parse
 from redraftd.config.model import Setup
 from redraftd.engine.control import commands, tenant_snapshot
 from redraftd.engine.control.checkpoint_store import CheckpointStore
@@ -186,7 +185,7 @@ class Handlers:
             setup = models.wanted(command.tenant)
         else:
             setup = models.group_of(self.find(command.tenant)).setup
-        main = replace(setup.learners["model"], rule=str(parse(command.rule)))
+        main = setup.learners["model"].with_rule(command.rule)
         setup = replace(setup, learners=setup.learners | {"model": main})
         self._replace(command, now, setup, {"model": None}, pinned=True)
 
@@ -239,6 +238,7 @@ class Handlers:
         self.engine.reviews.erase(tenant)
         if history:
             self.engine.join.history.adopt(tenant, history)
+        models.scorecards.put(tenant, tenant_snapshot.scorecards_in(content))
         import_counts(self.engine.tenants.table[tenant : tenant + 1], content)
 
     def _delete(self, command: commands.Delete, now: int) -> Entry:

@@ -5,6 +5,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from redraft.compiled import Array
 from redraft.errors import RedraftError
 from redraft.history.store import Store
 from redraft.storage import Format
@@ -12,6 +13,7 @@ from redraftd.config.model import Learner, Setup, setup_of
 from redraftd.engine.control.export import Content, Export, Score
 from redraftd.engine.events import Label
 from redraftd.engine.tenants.models import TenantModels
+from redraftd.engine.tenants.scorecards import COUNTS, SCORECARD
 from redraftd.engine.tenants.table import (
     BASELINE,
     COST,
@@ -23,6 +25,8 @@ from redraftd.engine.tenants.table import (
     infer_beside,
 )
 from redraftd.migrations.engine import tenant_snapshot_from_1
+
+_EXPORTED = ["revision", "earlier", *COUNTS]
 
 
 class TenantSnapshot(msgspec.Struct):
@@ -45,7 +49,10 @@ FORMAT = Format[TenantSnapshot]("checkpoint", TenantSnapshot, 2, [tenant_snapsho
 
 def keys_of(setup: Setup) -> tuple[dict[str, Any], dict[str, dict[str, Any]]]:
     """The `model` and `challengers` sections that give this setup."""
-    keys = {name: {"kind": one.kind, "rule": one.rule, **one.options} for name, one in setup.learners.items()}
+    keys = {
+        name: {"kind": one.kind, "rule": one.names or one.rule, **one.options}
+        for name, one in setup.learners.items()
+    }
     return keys.pop("model") | msgspec.json.decode(msgspec.json.encode(setup.policy)), keys
 
 
@@ -54,6 +61,7 @@ def export(models: TenantModels, history: Store, tenant: int) -> Export:
     model, challengers = keys_of(models.group_of(tenant).setup)
     scores = row["scores"][: MODEL + len(snapshot.models)].tolist()
     rivals = zip(challengers, scores[MODEL + 1 :], row["beside"][1:], strict=False)
+    cards = models.scorecards.of(tenant)[_EXPORTED].tolist()
     content = Content(
         tenant=models.tenants.names[tenant],
         model=model,
@@ -72,6 +80,8 @@ def export(models: TenantModels, history: Store, tenant: int) -> Export:
             if own[LABELLED] != scores[BASELINE][LABELLED] and np.isfinite(pair).all()
         },
         history=history.export(tenant),
+        scorecard_records=int(row["scorecard_records"]),
+        scorecards=[tuple(max(n, 0) for n in card) for card in cards],  # type: ignore[misc]
     )
     return Export.of(content)
 
@@ -84,6 +94,14 @@ def setup_in(content: Content) -> Setup:
     return setup
 
 
+def scorecards_in(content: Content) -> Array:
+    """An import forgets the tenant's records, so no later label is for one before `first`."""
+    cards = np.zeros(len(content.scorecards), SCORECARD)
+    cards[_EXPORTED] = content.scorecards
+    cards["first"] = cards["fired"] > 0
+    return cards
+
+
 def import_counts(rows: TenantTable, content: Content) -> None:
     """Into a table of one row."""
     row = rows[0]
@@ -91,7 +109,7 @@ def import_counts(rows: TenantTable, content: Content) -> None:
     row["seq"] = max(row["seq"], content.seq)
     for name in COUNTERS:
         row[name] = content.counters.get(name, 0)
-    row["scores"] = 0
+    row["scores"], row["scorecard_records"] = 0, content.scorecard_records
     row["scores"][: len(content.scores)] = list(map(msgspec.structs.astuple, content.scores))
     row["earlier_mistakes"] = row["curve_points"] = row["curve_halvings"] = 0
     infer_beside(rows)

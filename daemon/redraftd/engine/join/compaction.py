@@ -21,6 +21,8 @@ def compact(index: RecordIndex) -> None:
     )
     numbers = np.arange(len(entries), dtype=np.int32)
     numbers[last], entries[free] = free, entries[last]
+    fired = index.fired_with_room()
+    fired[free] = fired[last]
     for link in "older", "newer":
         entries[link][:count] = numbers[entries[link][:count]]
     for link in "first", "last", "passed":

@@ -30,7 +30,8 @@ class Quota(NamedTuple):
 def waiting_bytes(join: LabelJoin) -> int:
     """With the gaps that the pages may have before they are repacked."""
     pages = int(join.features.live_bytes() / (1 - GAPS))
-    return pages + ENTRY.itemsize * int(join.tenants.used["queued"][:, WAITING].sum())
+    entry = ENTRY.itemsize + join.index.fired.shape[1]
+    return pages + entry * int(join.tenants.used["queued"][:, WAITING].sum())
 
 
 def quota(joins: Sequence[LabelJoin], limits: Limits) -> Quota:

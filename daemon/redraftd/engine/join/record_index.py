@@ -84,6 +84,7 @@ class RecordIndex:
     def __init__(self, tenants: Tenants) -> None:
         self._tenants = tenants
         self.entries = np.zeros(1, ENTRY)
+        self.fired = np.zeros((1, 0), np.uint8)  # for each entry, a bit for each rule that fired
         self._buckets = np.zeros(1, np.int32)
         self._heads = np.array([1, 0, 0])
 
@@ -101,11 +102,21 @@ class RecordIndex:
         _prepare(index, crowded)
         return index
 
-    def place(self, start: int, entries: Array) -> None:
+    def fired_with_room(self, rules: int = 0) -> Array:
+        """`fired`, with a row for every entry, and only as wide as the rules that have fired need."""
+        if (missing := (rules + 7) // 8 - self.fired.shape[1]) > 0:
+            self.fired = np.pad(self.fired, ((0, 0), (0, missing)))
+        if len(self.fired) != len(self.entries):
+            self.fired.resize((len(self.entries), self.fired.shape[1]), refcheck=False)
+        return self.fired
+
+    def place(self, start: int, entries: Array, fired: Array | None) -> None:
         """Put stored entries back. Call `reopen` after the last."""
         end = start + len(entries)
         self.entries = grown(self.entries, end)
         self.entries[start:end] = entries
+        if fired is not None:
+            self.fired_with_room(8 * fired.shape[1])[start:end, : fired.shape[1]] = fired
         self._heads[USED] = max(self._heads[USED], end)
 
     def reopen(self) -> None:

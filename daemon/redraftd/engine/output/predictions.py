@@ -43,6 +43,8 @@ def predictions(scored: Scored, places: Places | None = None) -> Columns:
     for name, values in ("terms", main.terms), ("overruled", main.overruled):
         if values is not None:
             columns[name] = pick(values, places)
+    if scored.group.names.is_named:
+        columns["rules"] = scored.group.names.names(scored.predictions.rules[places])
     if scored.group.windows:
         columns["history"] = _history(scored, places)
     if (answer := scored.group.main.kind.answer) and main.answers is not None:

@@ -1,5 +1,7 @@
 """A task's part in sharing: the version in force, and the sample that it has yet to send."""
 
+from collections.abc import Sequence
+
 import msgspec
 import numpy as np
 
@@ -16,6 +18,16 @@ from redraftd.engine.sharing.events import SampleReceived, Settings
 from redraftd.engine.steps import StepArray
 from redraftd.engine.tenants.group import Group, Predictions
 from redraftd.engine.tenants.models import TenantModels
+from redraftd.engine.tenants.rule_names import (
+    Bits,
+    Origins,
+    RuleNames,
+    gathered,
+    packed,
+    renumbered,
+    trace_origins,
+    widened,
+)
 from redraftd.engine.tenants.succession import is_manual
 
 UNSENT_BYTES = 1 << 20  # what is kept of a burst of labels; it is thinned to this at twice the size
@@ -27,6 +39,7 @@ class MemberState(msgspec.Struct, tag="member"):
     version: Version = Version()
     unsent: list[Sample] = []
     withdrawn: list[int] = []  # as in SampleReceived
+    origins: Origins = []  # of the terms of the version's rule
 
 
 class Member:
@@ -36,7 +49,7 @@ class Member:
 
     def load(self, state: MemberState) -> None:
         self.state = state
-        self.take_up(state.version)
+        self._prepare()
 
     def configure(self, settings: Settings | None) -> None:
         state, old = self.state, self.state.settings
@@ -48,7 +61,20 @@ class Member:
             self.withdraw(name)
 
     def take_up(self, version: Version) -> None:
-        self.state.version = version
+        state, old, earlier = self.state, self._rule, self.state.origins
+        state.version = version
+        self._prepare()
+        if self._rule != old:
+            expert = parse(version.expert, stored=True) if version.expert else None
+            state.origins = trace_origins(expert, old, earlier, self._rule)
+        added = [origin for origin in state.origins if origin < 0 and origin not in earlier]
+        for tenant in self._models.scorecards.cards if added else ():
+            if (names := self._models.group_of(tenant).names).is_revised:
+                self._models.scorecards.renew(tenant, names.of_origins(added).tolist())
+                self._tenants.table["unsaved"][tenant] = True
+
+    def _prepare(self) -> None:
+        version = self.state.version
         self._rule = parse(version.rule, stored=True) if version.rule else FALSE
         conjunctions = [all_of(term) for term in terms(self._rule)]
         self._terms, self._texts = Program(conjunctions), np.array(list(map(str, conjunctions)), object)
@@ -97,6 +123,8 @@ class Member:
             if is_manual(group.main.learner):
                 follows &= main.revision == 0
             main.terms = self._with_shared_terms(list(main.terms or ()), fired & follows[:, None])
+            if group.names.is_revised:
+                predictions.rules = self._with_shared_rules(group, predictions.rules, fired, follows)
         taught = np.flatnonzero(inside & predictions.taught)
         if len(taught):
             records = records_of(steps["label"], flagged, predictions.costs, main.probability)[taught]
@@ -107,21 +135,48 @@ class Member:
 
     def rule_of(self, tenant: int) -> str | None:
         """The rule that gives a tenant's `revised` verdicts: its own, the shared one, or both joined."""
-        models, settings = self._models, self.state.settings
-        own = models.rule_of(tenant)
-        if not (own and settings and self._revises(models.group_of(tenant))):
-            return own
-        if self._tenants.names[tenant] in settings.outsiders:
+        own, overrules = self._models.rule_of(tenant), self._overrules(tenant)
+        if not own or all(overrules):
             return own
         rules: list[Rule] = [self._rule, parse(own, stored=True)]
-        match models.describe(tenant).get("overrules_shared", (True, True)):
-            case True, True:
-                return own
+        match overrules:
             case True, False:
                 return str(all_of(dict.fromkeys(rules)))
             case False, True:
                 return str(any_of(dict.fromkeys(all_of(term) for rule in rules for term in terms(rule))))
         return str(self._rule)
+
+    def rules_of(self, tenant: int) -> dict[int, str]:
+        """The same as named rules, by their numbers."""
+        names, rules = self._models.group_of(tenant).names, self._models.rules_of(tenant)
+        vetoes, adds = self._overrules(tenant)
+        if names.is_revised and not (vetoes and adds):
+            own, rules = rules, gathered(names.of_origins(self.state.origins), self._texts)
+            for number, texts in own.items() if adds else ():
+                rules[number] = list(dict.fromkeys([*rules.get(number, ()), *texts]))
+            if vetoes:
+                both = parse(self._models.rule_of(tenant) or "true", stored=True)
+                rules = {
+                    number: [str(all_of([parse(" or ".join(texts), stored=True), both]))]
+                    for number, texts in rules.items()
+                }
+        return names.completed(rules)
+
+    def shared_rules(self, names: RuleNames) -> dict[int, str]:
+        """The shared rule alone, by the numbers of the rules that it started from."""
+        if not self.state.version.rule:
+            return dict(enumerate(names.texts))
+        return names.completed(gathered(names.of_origins(self.state.origins), self._texts))
+
+    def _overrules(self, tenant: int) -> Sequence[bool]:
+        """Whether the tenant's own rule has the say where the shared one fires, and where it is silent."""
+        models, settings = self._models, self.state.settings
+        if not (settings and self._revises(models.group_of(tenant))):
+            return True, True
+        if self._tenants.names[tenant] in settings.outsiders:
+            return True, True
+        overrules: Sequence[bool] = models.describe(tenant).get("overrules_shared", (True, True))
+        return overrules
 
     def _revises(self, group: Group) -> bool:
         settings, version, learner = self.state.settings, self.state.version, group.main.learner
@@ -139,6 +194,12 @@ class Member:
                     known[key] = tuple(self._texts[fired[row]])
                 own[row] = known[key]
         return own
+
+    def _with_shared_rules(self, group: Group, own: Bits, fired: Array, follows: Array) -> Bits:
+        """As with the terms, the shared ones are named wherever they fire."""
+        shared = renumbered(packed(fired), group.names.of_origins(self.state.origins), follows)
+        own, shared = widened(own, shared.shape[1]), widened(shared, own.shape[1])
+        return np.where((follows & fired.any(axis=1))[:, None], shared, own)
 
     def _keep(self, sample: Sample, seed: int) -> None:
         unsent = self.state.unsent

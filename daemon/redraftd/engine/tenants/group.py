@@ -16,6 +16,7 @@ from redraft.rules.fit import RuleFit
 from redraftd.config.model import Setup
 from redraftd.engine.steps import StepArray
 from redraftd.engine.tenants.learners import LearnerPool
+from redraftd.engine.tenants.rule_names import Bits, RuleNames, packed, renumbered
 from redraftd.engine.tenants.table import (
     ASIDE,
     BASELINE,
@@ -40,6 +41,7 @@ class Predictions:
     learners: dict[str, Verdicts]
     rows: Rows  # as they were scored
     taught: Array  # bool: the main model learned the row
+    rules: Bits  # the named rules that fired
     shared: tuple[Array, dict[str, int]] | None = None  # the rows that used a shared version, and its numbers
     unanswered: Array | None = None  # bool: the main model is set aside, so the frozen rule stands in
 
@@ -57,6 +59,12 @@ class Group:
             parse(clause, stored=True) if clause else FALSE for clause in (policy.always, policy.never)
         ]
         self._program = Program([*self._rules, *clauses])
+        revises = self.main.kind.name == "rule"
+        revised = REVISED if revises else BASELINE
+        self.decider = {"model": MODEL, "rule": revised, "frozen": BASELINE}[policy.decide]
+        self.guarded = self.decider if self.main.rule and not self.main.kind.answer else BASELINE
+        self.names = RuleNames(self.main.rule, self.main.learner.names, revises and policy.decide != "frozen")
+        self._written = None if self.names.is_revised else Program(self.names.written or [FALSE])
         self.conditions = [*self._rules, *clauses]
         self.fit = RuleFit(self.conditions, policy.schema)
         self.fields = list(dict.fromkeys(name for rule in (*self._rules, *clauses) for name in fields(rule)))
@@ -68,9 +76,6 @@ class Group:
         measures = [name for name, kind in known.items() if kind == "number"]
         measures = [name for name in measures if name in self.fields or name not in policy.exclude]
         self.windows = plan_for([*self._rules, *clauses], policy.entities, measures)
-        revised = REVISED if self.main.kind.name == "rule" else BASELINE
-        decider = {"model": MODEL, "rule": revised, "frozen": BASELINE}[policy.decide]
-        self.guarded = decider if self.main.rule and not self.main.kind.answer else BASELINE
         self._needed = {name for rule in self._rules for name in fields(rule)}
 
     def flags(self, rows: Rows) -> NDArray[np.bool_]:
@@ -90,6 +95,7 @@ class Group:
             {},
             rows,
             np.zeros(rows.size, bool),
+            packed(self._written.holds(rows)) if self._written else np.zeros((rows.size, 1), np.uint8),
         )
         verdicts, owners = predictions.verdicts, steps["tenant"]
         # What a clause decides is no model's business, and would only bend the revised rule around it.
@@ -135,16 +141,17 @@ class Group:
                 else:
                     predictions.unanswered = unanswered
 
-        revised = predictions.learners["model"].revised
+        main = predictions.learners["model"]
         verdicts[:, BASELINE] = holds[:, 0]
-        if revised is not None:
-            verdicts[:, REVISED] = revised
+        if main.revised is not None:
+            verdicts[:, REVISED] = main.revised
+        if self.names.is_revised and main.fired is not None and main.revised is not None:
+            predictions.rules = renumbered(main.fired, self.names.of_term, main.revised)
         if policy.always or policy.never:
             np.copyto(
                 verdicts, forced[:, None], where=(forced != NO_VERDICT)[:, None] & (verdicts != NO_VERDICT)
             )
-        decider = {"model": MODEL, "rule": BASELINE if revised is None else REVISED, "frozen": BASELINE}
-        verdicts[:, DECIDED] = verdicts[:, decider[policy.decide]]
+        verdicts[:, DECIDED] = verdicts[:, self.decider]
         return predictions
 
     def visible(self, rows: Rows) -> Rows:

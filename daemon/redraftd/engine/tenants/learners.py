@@ -32,6 +32,7 @@ _BLANKS = {
     "revision": 0,
     "terms": (),
     "overruled": (),
+    "fired": 0,
     "answers": None,
 }
 
@@ -101,7 +102,9 @@ class LearnerPool:
                 if (values := getattr(part, name)) is None:
                     continue
                 if getattr(whole, name) is None:
-                    setattr(whole, name, np.full(size, blank) if isinstance(blank, int) else [blank] * size)
+                    is_array = isinstance(values, np.ndarray)
+                    fresh = np.full((size, *values.shape[1:]), blank, values.dtype) if is_array else None
+                    setattr(whole, name, fresh if is_array else [blank] * size)
                 if isinstance(column := getattr(whole, name), np.ndarray):
                     column[at[kept]] = values[kept]
                 else:

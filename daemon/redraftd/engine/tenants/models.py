@@ -18,6 +18,8 @@ from redraftd.engine.steps import StepArray
 from redraftd.engine.tenants.group import Group, Predictions
 from redraftd.engine.tenants.learners import LearnerPool
 from redraftd.engine.tenants.parked import Parked
+from redraftd.engine.tenants.rule_names import gathered
+from redraftd.engine.tenants.scorecards import Scorecards
 from redraftd.engine.tenants.sizes import Sizes
 from redraftd.engine.tenants.succession import Succession, is_manual
 from redraftd.engine.tenants.table import ASIDE, MISTAKES, MODEL, PARKED, TenantNumbers, Tenants
@@ -35,7 +37,7 @@ class TenantModels:
         self.groups: list[Group] = []
         self.succession, self.sizes = Succession(), Sizes()
         self.aside: dict[str, dict[str, SetAside]] = {}  # by tenant and model
-        self.parked = Parked()
+        self.parked, self.scorecards = Parked(), Scorecards()
         self._failures: list[SetAside] = []  # that the journal does not have yet
         self._numbers: dict[bytes, int] = {}
         self._pools: dict[bytes, LearnerPool] = {}
@@ -128,8 +130,10 @@ class TenantModels:
         if model == "model" and not revision.pending:
             self.tenants.table["revision"][tenant] = revision.revision
             self.tenants.table["revisions"][tenant] += 1
+            if (names := self.group_of(tenant).names).is_revised:
+                self.scorecards.renew(tenant, names.of_term[revision.new_terms].tolist(), revision.revision)
         message = msgspec.structs.asdict(revision)
-        del message["step"]
+        del message["step"], message["new_terms"]
         origin = {
             "tenant": self.tenants.names[tenant],
             "model": model,
@@ -146,6 +150,13 @@ class TenantModels:
         rule: str | None = self.describe(tenant).get("rule", self.group_of(tenant).main.learner.rule)
         return rule
 
+    def rules_of(self, tenant: int) -> dict[int, list[str]]:
+        """That rule's sides, by the number of the named rule that each belongs to."""
+        names = self.group_of(tenant).names
+        if not names.is_revised or (parts := self._ask(tenant, "model", "parts")) is None:
+            return {number: [text] for number, text in enumerate(names.texts)}
+        return gathered(names.of_term[list(parts)], parts.values())
+
     def save(self, tenant: int) -> list[bytes]:
         """Of a model that is set aside, the bytes that were kept. Empty bytes stand for a fresh model."""
         if tenant in self.parked.tenants:
@@ -157,6 +168,7 @@ class TenantModels:
             self._drop(self.of(tenant).values())
         self.aside.pop(self.tenants.names[tenant], None)
         self.sizes.forget(tenant)
+        self.scorecards.put(tenant, None)
         self.tenants.remove(tenant)
 
     # Errors.
@@ -343,6 +355,7 @@ class TenantModels:
         """Whether its models have grown."""
         held = sum(self._ask(tenant, model, "bytes_of") or 0 for model in self.group_of(tenant).learners)
         held += sum(map(sys.getsizeof, self.tenants.classes.get(tenant, ())))
+        held += self.scorecards.bytes_of(tenant)
         return self.sizes.note(tenant, held + sum(len(one.saved) for one in self.faults(tenant).values()))
 
     @staticmethod

@@ -14,7 +14,7 @@ _key = msgspec.json.Encoder().encode
 
 
 class Succession:
-    """Learners that differ only in their kind's adjustable options can open each other's models."""
+    """Learners that differ only in names and adjustable options can open each other's models."""
 
     def __init__(self) -> None:
         self.adjusts = True  # but not while a migrated journal is replayed, since it did not when it ran
@@ -71,7 +71,7 @@ class Succession:
             options = {
                 name: value for name, value in (defaults | learner.options).items() if name not in adjustable
             }
-            self._lineages[key] = _key(replace(learner, options=options))
+            self._lineages[key] = _key(replace(learner, options=options, names={}))
         return self._lineages[key]
 
 

@@ -71,6 +71,7 @@ TENANT = np.dtype(
         ("grew_at", np.int64),  # what it had learned when its models last grew
         ("earlier_mistakes", np.int64),  # of the main models before this one
         ("saved_bytes", np.int64),
+        ("scorecard_records", np.int64),  # since its scorecards began
         *((name, np.int64) for name in COUNTERS),
         ("recent", np.float64, 2),  # moving averages of the error of DECIDED and BASELINE
         ("slots", np.int32, LEARNERS),  # of its models, in their pools

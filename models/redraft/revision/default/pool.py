@@ -108,6 +108,7 @@ class RulePool(Pool):
             terms=self._terms(steps.slot, results, replaced),
             overruled=self._reasons(steps.slot, results.reasons) if self._options.explain else None,
             revisions=sorted(revisions, key=lambda revision: revision.step),
+            fired=results.fired,
         )
 
     def describe(self, slot: int) -> dict[str, Any]:
@@ -132,6 +133,12 @@ class RulePool(Pool):
     def bytes_of(self, slot: int) -> int:
         buffer = self._models[slot].buffer
         return 0 if buffer is self._blank else buffer.bytes.nbytes
+
+    def parts(self, slot: int) -> dict[int, str]:
+        buffer, wording = self._models[slot].buffer, self._wording(slot)
+        if wording.phrases.keys() != set(buffer.in_force()["term"].tolist()):
+            wording = self._writer.word(buffer, buffer.in_force(), with_covered=True)
+        return wording.parts
 
     def withdraw(self, slot: int) -> None:
         model, conditions = self._models[slot], self._expert.conditions
@@ -180,6 +187,7 @@ class RulePool(Pool):
         """Report the newest revision, and unless it must wait, put it into force."""
         buffer, old = self._models[slot].buffer, self._wording(slot)
         new, rule = self._writer.word(buffer, buffer.proposed()), buffer.state("rule")
+        new_terms = self._new_terms(buffer)
         if not pending:
             buffer.enact()
             self._models[slot].wording = new
@@ -193,7 +201,14 @@ class RulePool(Pool):
             causes=int(rule["causes"]),
             evidence=int(rule["evidence"]),
             pending=pending,
+            new_terms=new_terms,
         )
+
+    def _new_terms(self, buffer: Buffer) -> list[int]:
+        """Of the newest revision. One that shares no field with the term that had its number is new too."""
+        old, new = (set(rule[["term", "field"]].tolist()) for rule in (buffer.in_force(), buffer.proposed()))
+        numbers = {term for term, _ in new} - {term for term, _ in old & new}
+        return sorted(term for term in numbers if term >= len(self._expert.terms))
 
     def _terms(
         self, slots: Array, results: step.StepOutputs, replaced: dict[tuple[int, int], Wording]

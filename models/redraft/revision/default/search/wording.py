@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import lru_cache
 from itertools import groupby
-from operator import attrgetter
+from operator import attrgetter, itemgetter
 from typing import NamedTuple, Protocol
 
 from redraft.revision.default.search.expert import THRESHOLDS, Expert, Term, reworded
@@ -40,7 +40,8 @@ class Wording(dict[bytes, tuple[str, ...]]):
         self.phrases = phrases
         self.distance = sum(phrase.distance for phrase in phrases.values())
         self.distance += sum(name not in phrases for name in range(len(expert.terms)))
-        self.text = self._text(expert)
+        self.parts = self._parts(expert)
+        self.text = " or ".join(self.parts.values()) or str(FALSE)
 
     def __missing__(self, bits: bytes) -> tuple[str, ...]:
         fired = int.from_bytes(bits, "little")
@@ -49,18 +50,19 @@ class Wording(dict[bytes, tuple[str, ...]]):
             self[bits] = texts
         return texts
 
-    def _text(self, expert: Expert) -> str:
-        texts = []
-        for part, names in expert.parts:
-            kept = [self.phrases[name] for name in names if name in self.phrases]
-            if len(kept) == len(names) and not any(phrase.distance for phrase in kept):
-                texts.append(_show(part))
-            elif part in expert.nested and (moved := reworded(part, tuple(phrase.term for phrase in kept))):
-                texts.append(_show(moved))
+    def _parts(self, expert: Expert) -> dict[int, str]:
+        """Each side of the outermost "or", by the number of its first term."""
+        texts = {}
+        for part, names in filter(itemgetter(1), expert.parts):
+            kept = {name: self.phrases[name] for name in names if name in self.phrases}
+            if len(kept) == len(names) and not any(phrase.distance for phrase in kept.values()):
+                texts[names.start] = _show(part)
+            elif part in expert.nested and (moved := reworded(part, tuple(p.term for p in kept.values()))):
+                texts[names.start] = _show(moved)
             else:
-                texts += [phrase.text for phrase in kept]
-        texts += [phrase.text for name, phrase in self.phrases.items() if name >= len(expert.terms)]
-        return " or ".join(text for text in texts if text != "false") or str(FALSE)
+                texts |= {name: phrase.text for name, phrase in kept.items()}
+        texts |= {name: phrase.text for name, phrase in self.phrases.items() if name >= len(expert.terms)}
+        return {name: text for name, text in texts.items() if text != "false"}
 
     def changes_from(self, old: "Wording") -> list[str]:
         changes = []
@@ -95,7 +97,7 @@ class RuleWriter:
         self.originals = {name: self._phrase(term, 0) for name, term in enumerate(expert.terms)}
         self.first = Wording(expert, self.originals)
 
-    def word(self, names: Names, rule: Conditions) -> Wording:
+    def word(self, names: Names, rule: Conditions, with_covered: bool = False) -> Wording:
         """A term that another covers is not printed. It stays in the rule, in case that one goes again."""
         terms = [(name, self._term(names, name, term)) for name, term in _terms(rule)]
 
@@ -103,7 +105,8 @@ class RuleWriter:
             wide, narrow = terms[one][1], terms[other][1]
             return bool(wide.distance or narrow.distance) and implies(narrow.rule, wide.rule)
 
-        return Wording(self.expert, dict(terms[place] for place in needed(len(terms), covers)))
+        shown = terms if with_covered else [terms[place] for place in needed(len(terms), covers)]
+        return Wording(self.expert, dict(shown))
 
     def _term(self, names: Names, name: int, term: list[Condition]) -> Phrase:
         original = self.sources.get(name, [])
