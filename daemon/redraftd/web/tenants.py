@@ -14,6 +14,7 @@ from yarl import URL
 
 from redraft.errors import RedraftError
 from redraft.features.records import from_records
+from redraft.rules.named import joined, read_named
 from redraftd.engine import views
 from redraftd.engine.control import tenant_snapshot
 from redraftd.engine.engine import Engine
@@ -50,7 +51,7 @@ class _Record(msgspec.Struct):
 
 
 class _Draft(msgspec.Struct):
-    rule: str
+    rule: str | dict[str, Any]
 
 
 class _Named(msgspec.Struct, gc=False):
@@ -128,6 +129,7 @@ class Api:
             return await self._ask(self._owner(name, request), request, body)
         try:
             draft = msgspec.json.decode(body, type=_Draft).rule
+            draft = joined(read_named(draft)) if isinstance(draft, dict) else draft
             return {"impact": task.engine.reviews.tried(_number(task, name), draft)}
         except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
             raise Refusal(400, f'The body must be JSON like {{"rule": "amount > 9"}}: {error}') from None
