@@ -19,6 +19,8 @@ COMMANDS = {
     "tail": "Print what the daemon publishes.",
     "explain": "Show how one record was decided.",
     "replay": "Publish dead letters again.",
+    "backup": "Save a whole deployment to a file.",
+    "restore": "Put a backup back, with any number of tasks.",
     "topics": "Print the topics and ACLs that a deployment needs.",
     "tenant": "Inspect and steer tenants.",
     "rule": "Check, compare and convert rules.",

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, BinaryIO, Literal
 
@@ -16,6 +17,7 @@ from redraftd.files.reading import Columns
 if TYPE_CHECKING:
     from redraftd.files.source import Source
 
+DESCRIPTORS = "/dev", "/dev/fd", "/proc/self/fd"  # what is in these is written in place, as /dev/stdout is
 Names = Annotated[tuple[str, ...], Parameter(negative=(), show_default=False)]
 ColumnOptions = Annotated[Columns, Parameter(name="*", group=Group("Columns", sort_key=2))]
 
@@ -53,17 +55,24 @@ def split(names: Names) -> tuple[str, ...]:
 
 
 @contextmanager
-def written(path: Path, *inputs: Path | None) -> Iterator[BinaryIO]:
-    """An output file, which replaces an old one only if the command succeeds."""
+def written(path: Path, *inputs: Path | None, private: bool = False) -> Iterator[BinaryIO]:
+    """An output file, which replaces an old one only if the command succeeds.
+
+    Only its owner may read a `private` one.
+    """
     if path.exists() and any(other and other.exists() and path.samefile(other) for other in inputs):
         raise RedraftError(f"{path} is an input of this command. Choose another name for the output.")
-    special = path.is_symlink() or (path.exists() and not path.is_file())  # such as /dev/stdout
-    draft = path if special else path.with_name(f"{path.name}.{os.getpid()}.part")
+    special = str(path.parent) in DESCRIPTORS or (path.exists() and not path.is_file())
+    target = path if special else Path(os.path.realpath(path))  # a link stays, and its file is replaced
+    draft = path if special else target.with_name(f"{target.name}.{os.getpid()}.part")
     try:
-        with draft.open("wb") as file:
+        with open(draft, "wb", opener=partial(os.open, mode=0o600 if private else 0o666)) as file:
             yield file
+            if not special:
+                file.flush()
+                os.fsync(file.fileno())
         if not special:
-            draft.replace(path)
+            draft.replace(target)
     except OSError as error:
         raise RedraftError(f"Cannot write {path}: {error.strerror}.") from None
     finally:

@@ -10,6 +10,7 @@ from msgspec import Meta
 from redraft.errors import RedraftError
 from redraftd.config.section import Section
 
+MOST_TASKS = 1024
 TopicName = Annotated[str, Meta(pattern=r"^[A-Za-z0-9._-]{1,249}\Z")]
 
 
@@ -107,7 +108,7 @@ class Topics(Section):
     state: TopicName | None = None
     inbox: TopicName | None = None
     create: bool = True
-    tasks: Annotated[int, Meta(ge=1, le=1024)] | None = None
+    tasks: Annotated[int, Meta(ge=1, le=MOST_TASKS)] | None = None
     replicas: Annotated[int, Meta(ge=1, le=32767)] | None = None
     settings: dict[str, dict[str, str | bool | int | float]] = {}  # noqa: RUF012 - by the keys above
 

@@ -14,6 +14,7 @@ from redraftd.engine.events import Configure, Label, SetAside
 from redraftd.engine.join.feature_store import PAGE
 from redraftd.engine.join.label_liveness import LabelLiveness
 from redraftd.engine.join.record_index import ENTRY
+from redraftd.engine.move import Movable, Move
 from redraftd.engine.review.reviews import SavedReview
 from redraftd.engine.sharing.member import MemberState
 from redraftd.engine.sharing.owner import OwnerState
@@ -96,6 +97,22 @@ class Snapshots:
         self._member, self._owner = engine.member, engine.owner
         self._reviews, self._unreviewed = engine.reviews, list[int]()
         self._is_loading, self._was_migrated = True, False
+        # Whatever has a part in a snapshot must be here, or a change in the number of tasks would lose it.
+        self._stores: list[Movable] = [
+            engine.tenants,
+            engine.models,
+            engine.join,
+            engine.member,
+            engine.owner,
+            lookup,
+            control,
+            checkpoints,
+        ]
+
+    def inherit(self, old: "Snapshots", move: Move) -> None:
+        old.finish_loading()
+        for mine, theirs in zip(self._stores, old._stores, strict=True):
+            mine.inherit(theirs, move)
 
     def parts(self) -> Iterator[tuple[str, bytes | None]]:
         """Each part, or None for one that has not changed since it was last written or read."""

@@ -27,6 +27,7 @@ from redraftd.engine.join.quotas import Quota
 from redraftd.engine.memory import WorkerMemory
 from redraftd.engine.messages import Commit, Messages, Reject
 from redraftd.engine.metrics.deltas import Deltas, Key
+from redraftd.engine.move import Move
 from redraftd.engine.notices import Notices
 from redraftd.engine.output.mistakes import counts
 from redraftd.engine.output.outbox import Outbox
@@ -116,6 +117,22 @@ class Task:
                 self.sharing.apply(event)
             else:
                 self.control.replay(event)
+
+    def inherit(self, old: "Task") -> None:
+        """In place of those two: take this task's share of a task from when there were another number."""
+        here, there, tenants = self.partitioner, old.partitioner, self.engine.tenants
+
+        def takes_key(key: str) -> bool:
+            return there[key] == old.number and here[key] == self.number
+
+        def takes_partition(number: int) -> bool:  # a replayed dead letter may have been read by any task
+            return (number if number % there.count == old.number else old.number) % here.count == self.number
+
+        names = old.engine.tenants.names
+        numbers = np.array([tenants.add(one) if one and takes_key(one) else -1 for one in names], np.int64)
+        moving = np.flatnonzero(numbers >= 0)
+        move = Move(moving, numbers[moving], numbers, takes_key, takes_partition, takes_partition(old.number))
+        self._snapshots.inherit(old._snapshots, move)
 
     def start(self) -> None:
         self._snapshots.finish_loading()

@@ -8,7 +8,7 @@ intervals, since the record may come later. Only the labels are stored: after a 
 import secrets
 from collections import defaultdict
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 import msgspec
@@ -23,6 +23,7 @@ from redraftd.engine.join.expiry import Expiry
 from redraftd.engine.join.ids import ids_of
 from redraftd.engine.memory import Share
 from redraftd.engine.messages import Messages, Reject
+from redraftd.engine.move import Move
 from redraftd.engine.output.outbox import Outbox
 from redraftd.engine.routing.inbox import Answer, Question
 from redraftd.engine.routing.partitioner import Partitioner
@@ -75,6 +76,16 @@ class TenantLookup:
 
     def load(self, state: LookupState) -> None:
         self.state, self.bytes = state, sum(map(_size, state.held.values()))
+
+    def inherit(self, old: "TenantLookup", move: Move) -> None:
+        """A label goes to the task that reads its partition, where a correction of it would arrive."""
+        state = self.state
+        for label in chain.from_iterable(old.state.held.values()):
+            if move.takes_partition(label.message.partition):
+                state.held.setdefault(label.id, []).append(label)
+        state.held = dict(sorted(state.held.items(), key=lambda item: item[1][0].read_at))
+        state.unmatched += old.state.unmatched * move.takes_rest
+        self.load(state)
 
     def apply(self, event: TenantlessLabels) -> None:
         held = self.state.held

@@ -12,17 +12,16 @@ from redraft.history.derived import with_values
 from redraft.rules import all_of, parse, terms
 from redraft.rules.evaluate import Program
 from redraftd.config import Config
-from redraftd.engine.formats import Decoded, Decoder, SchemasNeeded
+from redraftd.engine.formats import Decoded, Decoder
 from redraftd.engine.headers import pack
 from redraftd.engine.join.ids import MADE_UP
 from redraftd.engine.messages import Messages
 from redraftd.engine.sharing.events import SHARED
 from redraftd.kafka import browse
 from redraftd.kafka.commands import entry, history
-from redraftd.kafka.registry import Registry
+from redraftd.kafka.registry import Registry, decode
 
 Entry = dict[str, Any]
-REGISTRY_TRIES = 6
 _TRUTHS = False, None, True
 
 
@@ -123,17 +122,7 @@ def _instances(config: Config, tenant: str, since: int | None) -> Iterator[tuple
                     strict=True,
                 )
                 messages = Messages("instances", at.topic, at.partition, *map(list, columns))
-                yield messages, asyncio.run(_decode(decoder, registry, messages))
-
-
-async def _decode(decoder: Decoder, registry: Registry | None, messages: Messages) -> Decoded:
-    for _ in range(REGISTRY_TRIES):
-        try:
-            return decoder.decode(messages)
-        except SchemasNeeded as needed:
-            assert registry
-            await registry.supply(needed)
-    raise RedraftError("The schema registry did not answer. Check input.registry.")
+                yield messages, asyncio.run(decode(decoder, registry, messages))
 
 
 def terms_on(rule: str | None, rows: Rows | None, said: Entry) -> list[Entry]:

@@ -6,7 +6,7 @@ manifest names the chunks of each part of the snapshot.
 """
 
 import asyncio
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import AsyncIterator, Iterable, Iterator, Mapping
 from itertools import chain
 
 import msgspec
@@ -28,6 +28,7 @@ HEAD = b"head"
 CHUNK_BYTES = 500_000  # half of what a topic accepts by default
 TRANSACTION_BYTES = 8 << 20  # of a snapshot, which is then never in memory whole
 RESTORE_BYTES = 16 << 20  # likewise
+TOMBSTONES = 20_000  # in one transaction of a restore, which then has about 300 KB
 MORE, LAST = b"\0", b"\1"  # a chunk's first byte says whether it ends a block
 
 Span = tuple[int, int]  # chunk numbers, from and up to
@@ -44,6 +45,33 @@ class Head(Versioned):
     manifest: Span = (0, 0)
     journal: Span = (0, 0)
     next: int = 0  # any chunks between the journal's end and this belong to an unfinished snapshot
+    backup: str = ""  # the id of the backup that this is, until a worker has run the task
+    restoring: bool = False  # that backup is not yet whole in the topic
+
+    def next_offsets(self) -> Offsets:
+        return {TopicPartition(topic, number): offset for topic, number, offset in self.offsets}
+
+    def require_finished(self) -> None:
+        if self.restoring:
+            raise RedraftError(
+                f'A restore of "{self.deployment}" has not finished. If it was interrupted, run '
+                "`redraft restore` again."
+            )
+
+    def require_owner(self, topic: str, deployment: str, tasks: int | None = None) -> None:
+        if self.deployment != deployment or tasks not in (None, self.tasks):
+            raise RedraftError(
+                f'{topic} holds the state of "{self.deployment}", with {self.tasks} tasks. '
+                "Each deployment needs a state topic of its own."
+            )
+
+
+class Damaged(RedraftError):
+    def __init__(self, partition: TopicPartition, why: str) -> None:
+        super().__init__(
+            f"Partition {partition.partition} of {partition.topic} is damaged: {why.rstrip('.')}. "
+            "Restore it from a backup, or empty it to start its tenants afresh."
+        )
 
 
 class Part(msgspec.Struct):
@@ -59,11 +87,12 @@ MANIFEST = Format[Manifest]("snapshot's manifest", Manifest, migrations=[name_th
 
 
 class Changelog:
-    def __init__(self, writer: Writer, layout: Layout, deployment: str, task: int) -> None:
+    def __init__(self, writer: Writer, layout: Layout, deployment: str, task: int, backup: str = "") -> None:
+        """With the id of a `backup`, it is for restoring that, and workers refuse what it writes."""
         self._writer = writer
-        self._partition = TopicPartition(layout.names["state"], task)
-        self._chunk_bytes = min(CHUNK_BYTES, layout.message_bytes[self._partition.topic] - 1024)
-        self._head = Head(VERSION, deployment, layout.tasks)
+        self.partition = TopicPartition(layout.names["state"], task)
+        self._chunk_bytes = min(CHUNK_BYTES, layout.message_bytes[self.partition.topic] - 1024)
+        self._head = Head(VERSION, deployment, layout.tasks, backup=backup, restoring=bool(backup))
         self._parts: dict[str, Part] = {}
         self._pending = Outgoing()
         self._staged = 0
@@ -72,35 +101,26 @@ class Changelog:
 
     async def restore(self, task: Task) -> Offsets | None:
         """Load the task and return its offsets, or None if the partition holds no state."""
-        tail = await Tail.of(self._writer.client, self._partition)
+        tail = await Tail.of(self._writer.client, self.partition)
         if (head := await tail.head()) is None:
             return None
-        if (head.deployment, head.tasks) != (self._head.deployment, self._head.tasks):
-            raise RedraftError(
-                f'{self._partition.topic} holds the state of "{head.deployment}", with {head.tasks} tasks. '
-                "Each deployment needs a state topic of its own."
-            )
-        recent = await tail.chunks([head.manifest, head.journal])
-        for manifest in _blocks(recent, head.manifest):
-            try:
-                self._parts = MANIFEST.load(manifest).parts
-            except RedraftError as error:
-                raise _damaged(self._partition, str(error)) from None
-        for parts in _newest_first(self._parts):
-            older = await tail.chunks(part.chunks for part in parts.values())
-            for name, part in parts.items():
-                task.load(name, *_blocks(older, part.chunks))
-                self.snapshot_bytes += part.size
-                await asyncio.sleep(0)
-        for block in _blocks(recent, head.journal):
-            task.replay(block)
-            self.journal_bytes += len(block)
+        head.require_finished()
+        head.require_owner(self.partition.topic, self._head.deployment, self._head.tasks)
+        stored = StoredState(tail, head)
+        async for name, data in stored.blocks():
+            if name:
+                task.load(name, data)
+                self.snapshot_bytes += len(data)
+            else:
+                task.replay(data)
+                self.journal_bytes += len(data)
             await asyncio.sleep(0)
-        self._head = replace(head, version=VERSION, next=head.journal[1])
+        self._parts = stored.parts
+        self._head = replace(head, version=VERSION, next=head.journal[1], backup="")
         self._discard([(head.journal[1], head.next)])
         if self._pending.keys:
             await self._commit({})
-        return {TopicPartition(topic, number): offset for topic, number, offset in head.offsets}
+        return head.next_offsets()
 
     async def commit(self, writes: Writes, journal: bytes, offsets: Offsets, moved: Offsets) -> int:
         """One transaction holds the outputs, the change of state and the offsets. Returns its bytes."""
@@ -109,7 +129,7 @@ class Changelog:
                 self._add(chunk)
             self.journal_bytes += len(journal)
         self._head.journal = (self._head.journal[0], self._head.next)
-        self._head.offsets = [(topic, number, offset) for (topic, number), offset in offsets.items()]
+        self._head.offsets = _listed(offsets)
         return await self._commit(writes, moved)
 
     async def snapshot(self, parts: Iterable[tuple[str, bytes | None]]) -> None:
@@ -125,6 +145,27 @@ class Changelog:
         await self._commit({})
         self._parts, self.journal_bytes = kept, 0
         self.snapshot_bytes = sum(part.size for part in kept.values())
+
+    async def clear(self) -> None:
+        """Tombstone every chunk. The partition may be damaged, so all of it is read to find them."""
+        live: set[bytes | None] = set()
+        async for _, key, value in (await Tail.of(self._writer.client, self.partition)).records():
+            (live.discard if value is None else live.add)(key)
+        keys = list(live - {HEAD})
+        while some := keys[-TOMBSTONES:]:
+            del keys[-TOMBSTONES:]
+            self._pending = Outgoing(some, [None] * len(some))
+            await self._commit({})
+
+    async def fill(
+        self, parts: Iterable[tuple[str, bytes]], journal: Iterable[bytes], offsets: Offsets
+    ) -> Head:
+        """Write a whole state into a partition that is clear. Returns its head."""
+        await self.snapshot(parts)
+        for block in journal:
+            await self._stage(block)
+        await self.commit({}, b"", offsets, {})
+        return self._head
 
     async def _stage(self, data: bytes) -> Span:
         first = self._head.next
@@ -158,7 +199,36 @@ class Changelog:
         records, self._pending, self._staged = self._pending, Outgoing(), 0
         records.keys.append(HEAD)
         records.values.append(msgspec.json.encode(self._head))
-        return await self._writer.commit(writes | {self._partition: records}, offsets)
+        return await self._writer.commit(writes | {self.partition: records}, offsets)
+
+
+def head_record(head: Head | None) -> Outgoing:
+    """The record that puts a head in force, or that removes the partition's."""
+    return Outgoing([HEAD], [msgspec.json.encode(head) if head else None])
+
+
+class StoredState:
+    """What a head names."""
+
+    def __init__(self, tail: "Tail", head: Head) -> None:
+        self._tail, self._head = tail, head
+        self.parts: dict[str, Part] = {}  # known once `blocks` has begun
+
+    async def blocks(self) -> AsyncIterator[tuple[str, bytes]]:
+        """The snapshot's parts with their names, and then the journal's blocks, whose names are empty."""
+        tail, head = self._tail, self._head
+        recent = await tail.chunks([head.manifest, head.journal])
+        for manifest in _blocks(recent, head.manifest):
+            try:
+                self.parts = MANIFEST.load(manifest).parts
+            except RedraftError as error:
+                raise Damaged(tail.partition, str(error)) from None
+        for parts in _newest_first(self.parts):
+            older = await tail.chunks(part.chunks for part in parts.values())
+            for name, part in parts.items():
+                yield name, b"".join(_blocks(older, part.chunks))
+        for block in _blocks(recent, head.journal):
+            yield "", block
 
 
 class Tail:
@@ -168,7 +238,7 @@ class Tail:
     """
 
     def __init__(self, client: Client, partition: TopicPartition, start: int, end: int) -> None:
-        self._client, self._partition, self._start, self._end = client, partition, start, end
+        self._client, self.partition, self._start, self._end = client, partition, start, end
 
     @classmethod
     async def of(cls, client: Client, partition: TopicPartition, stable: bool = False) -> "Tail":
@@ -178,6 +248,9 @@ class Tail:
         )
         return cls(client, partition, start[partition], end[partition])
 
+    def records(self) -> AsyncIterator[tuple[int, bytes | None, bytes | None]]:
+        return self._client.records(self.partition, self._start, self._end)
+
     async def head(self) -> Head | None:
         if not (data := (await self._find({HEAD})).get(HEAD)):
             return None
@@ -185,9 +258,9 @@ class Tail:
             if (version := msgspec.json.decode(data, type=Versioned).version) in range(1, VERSION + 1):
                 return msgspec.json.decode(data, type=Head)
         except msgspec.DecodeError as error:
-            raise _damaged(self._partition, str(error)) from None
+            raise Damaged(self.partition, str(error)) from None
         raise RedraftError(
-            f"{self._partition.topic} is in format {version}, and this Redraft reads up to format {VERSION}. "
+            f"{self.partition.topic} is in format {version}, and this Redraft reads up to format {VERSION}. "
             "Run the version that wrote it, or a later one."
         )
 
@@ -197,7 +270,7 @@ class Tail:
         count = sum(end - start for start, end in spans)
         found = await self._find(set(_keys(spans))) if count <= self._end - self._start else {}
         if (missing := count - sum(map(bool, found.values()))) > 0:
-            raise _damaged(self._partition, f"{missing} of its records are gone")
+            raise Damaged(self.partition, f"{missing} of its records are gone")
         return found
 
     async def _find(self, keys: set[bytes]) -> dict[bytes, bytes]:
@@ -205,7 +278,7 @@ class Tail:
         end, width, oldest = self._end, 4 + len(keys), self._end
         while len(found) < len(keys) and end > self._start:
             start, window = max(self._start, end - width), {}
-            async for offset, key, value in self._client.records(self._partition, start, end):
+            async for offset, key, value in self._client.records(self.partition, start, end):
                 if key in keys and key not in found:
                     window[key], oldest = value or b"", min(oldest, offset)
             found |= window
@@ -226,6 +299,10 @@ def _newest_first(parts: dict[str, Part]) -> Iterator[dict[str, Part]]:
     yield some
 
 
+def _listed(offsets: Offsets) -> list[tuple[str, int, int]]:
+    return sorted((topic, number, offset) for (topic, number), offset in offsets.items())
+
+
 def _keys(spans: Iterable[Span]) -> list[bytes]:
     return [b"%d" % number for number in chain.from_iterable(range(*span) for span in spans)]
 
@@ -238,10 +315,3 @@ def _blocks(chunks: dict[bytes, bytes], span: Span) -> Iterator[bytes]:
         if chunk[:1] == LAST:
             block, pieces = b"".join(pieces), []
             yield block
-
-
-def _damaged(partition: TopicPartition, why: str) -> RedraftError:
-    return RedraftError(
-        f"Partition {partition.partition} of {partition.topic} is damaged: {why.rstrip('.')}. "
-        "Restore it from a backup, or empty it to start its tenants afresh."
-    )

@@ -24,7 +24,13 @@ class FetchBuffer:
         self.behind: set[TopicPartition] = set()
         self.queued: dict[TopicPartition, Fetched] = {}
         self.size = 0  # the bytes of what is queued, or taken and not yet released
+        self.first: Offsets = {}  # nothing else is fetched until these are reached
         self._layout, self._wake = layout, wake
+
+    def due(self) -> Collection[TopicPartition]:
+        """The partitions that may be fetched now."""
+        self.first = {at: end for at, end in self.first.items() if self.received[at] < end}
+        return (self.first or self.wanted).keys() - self.queued.keys()
 
     def follow(self, partitions: Iterable[TopicPartition]) -> None:
         self.wanted = {at: self.wanted.get(at, self.received[at]) for at in partitions}
@@ -76,7 +82,7 @@ def to_fetch(
         slowest = math.inf
     wanted = {}
     for buffer in buffers:
-        for at in buffer.wanted.keys() - buffer.queued.keys():
+        for at in buffer.due():
             if at.topic != layout.names["labels"]:
                 wanted[at] = Wanted(buffer.wanted[at], size)
             elif buffer.times.get(at, 0) <= min(

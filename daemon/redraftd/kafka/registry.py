@@ -15,7 +15,8 @@ from redraft.errors import RedraftError
 from redraftd import logs
 from redraftd.config import input as settings
 from redraftd.config.kafka import Sasl, Tls
-from redraftd.engine.formats import Schema, SchemaId, SchemasNeeded
+from redraftd.engine.formats import Decoded, Decoder, Schema, SchemaId, SchemasNeeded
+from redraftd.engine.messages import Messages
 from redraftd.kafka.security import tls_context
 from redraftd.kafka.tokens import Tokens
 
@@ -23,6 +24,7 @@ TIMEOUT_SECONDS = 10
 RETRY_SECONDS = 1.0
 PATIENCE_SECONDS = 30.0  # with a schema that alone fails; longer than a registry takes to elect a leader
 REMINDER_SECONDS = 60.0  # between log lines while records wait
+COMMAND_TRIES = 6
 MAX_BYTES = 8 << 20
 MAX_REFERENCES = 256
 _NO_SUBJECT, _NO_VERSION, _NO_SCHEMA = 40401, 40402, 40403
@@ -198,3 +200,14 @@ class Registry:
             login_text = f"{registry.username}:{registry.secret('password')}"
             headers["Authorization"] = f"Basic {b64encode(login_text.encode()).decode()}"
         return headers
+
+
+async def decode(decoder: Decoder, registry: Registry | None, messages: Messages) -> Decoded:
+    """For a command, which unlike a worker does not wait for the registry for ever."""
+    for _ in range(COMMAND_TRIES):
+        try:
+            return decoder.decode(messages)
+        except SchemasNeeded as needed:
+            assert registry
+            await registry.supply(needed)
+    raise RedraftError("The schema registry did not answer. Check input.registry.")

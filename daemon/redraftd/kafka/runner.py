@@ -104,7 +104,11 @@ class Runner:
         stored = await changelog.restore(self._view.task)
         self._view.task.start()
         self.buffer.received = {at: offset for at, offset in (stored or {}).items() if at in self._partitions}
-        if TopicPartition(self._host.layout.names["inbox"], self.number) not in self.buffer.received:
+        inbox = TopicPartition(self._host.layout.names["inbox"], self.number)
+        if inbox in self.buffer.received:
+            # After a change in the number of tasks, what it holds may be from a partition that is now ours.
+            self.buffer.first = await self._writer.client.ends([inbox], stable=True)
+        else:
             await inbox_owner.claim(self._writer, self._host.status.config.name)
         if await self._adopt() and stored is None:
             self._host.status.meters.states_lost.inc()

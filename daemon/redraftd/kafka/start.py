@@ -54,12 +54,13 @@ async def _tasks(client: Client, layout: Layout, configured: int | None) -> int:
     state, tasks = layout.names["state"], layout.tasks
     for number in range(layout.tasks):
         if head := await (await Tail.of(client, TopicPartition(state, number), stable=True)).head():
+            head.require_finished()
             tasks = head.tasks
             break
     if configured not in (None, tasks):
         raise RedraftError(
             f"topics.tasks is {configured}, but {state} was made for {tasks} tasks. "
-            "The number is fixed for good: remove the setting."
+            "Remove the setting, or change the number with `redraft backup` and `redraft restore`."
         )
     for role in ("state", "inbox"):
         if layout.partitions[role] < tasks:

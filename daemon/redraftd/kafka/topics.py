@@ -1,10 +1,12 @@
 """A deployment's topics: their names, their settings, and making sure that they exist."""
 
+import time
 from collections import Counter
 from dataclasses import dataclass
 
-from kafka import KafkaAdminClient
+from kafka import KafkaAdminClient, errors
 from kafka.admin import ConfigResource, ConfigResourceType
+from msgspec.structs import replace
 
 from redraft.errors import RedraftError
 from redraftd import logs
@@ -99,6 +101,27 @@ def ensure_topics(config: Config, roles: tuple[str, ...] = ROLES) -> Layout:
     layout = Layout(names, found, found["state"], limits)
     _check(layout, {topic: values["cleanup.policy"] for topic, values in settings.items()})
     return layout
+
+
+def ensure_tasks(config: Config, tasks: int, grow: bool) -> Layout:
+    """As `ensure_topics`, for a restore. With `grow`, the state and the inbox get enough partitions."""
+    config = replace(config, topics=replace(config.topics, tasks=tasks))
+    layout = ensure_topics(config)
+    short = [layout.names[role] for role in ("state", "inbox") if layout.partitions[role] < tasks]
+    if not (grow and short):
+        return layout
+    with clients.admin(config) as admin:
+        try:
+            admin.create_partitions(dict.fromkeys(short, tasks))
+        except errors.AuthorizationError:
+            raise RedraftError(
+                f"{' and '.join(short)} must have {tasks} partitions, and this login may not add any. "
+                f"Add them with kafka-topics.sh --alter --partitions {tasks}, and run the command again."
+            ) from None
+        while min(_partitions(admin, {name: name for name in short}).values()) < tasks:
+            time.sleep(0.1)  # brokers hear of it a moment after the controller
+        admin.wait_for_topics(short, timeout_ms=60_000)
+    return ensure_topics(config)
 
 
 def _partitions(admin: KafkaAdminClient, names: dict[str, str]) -> dict[str, int]:

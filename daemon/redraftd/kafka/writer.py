@@ -25,7 +25,7 @@ PATIENCE_SECONDS = 20  # for the start, and beyond a transaction's own timeout
 class Writer:
     """Entering fences the task's earlier owners, and aborts any transaction that they left open."""
 
-    def __init__(self, config: Config, layout: Layout, task: int, window: SendWindow) -> None:
+    def __init__(self, config: Config, layout: Layout, task: int | str, window: SendWindow) -> None:
         self._group, self.layout, self.window = config.name, layout, window
         self._producer = protocol.producer(
             **async_connection(config.kafka),

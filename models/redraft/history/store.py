@@ -97,6 +97,25 @@ class Store:
         self._counts[USED] += len(history.words)
         self._index(int(self._counts[INDEXED]) + _claim(self.arena(), start, tenant))
 
+    def inherit(self, old: "Store", numbers: Array) -> None:
+        """Copy tenants' history. `numbers` has the number here of each tenant of `old`, or -1 to leave it."""
+        moved = np.flatnonzero(numbers[: len(old.clocks)] >= 0)
+        self.arena(int(numbers.max(initial=-1)) + 1).clocks[numbers[moved]] = old.clocks[moved]
+        places = old._live()
+        headers = old._headers(places)
+        owners = numbers[headers["tenant"]]
+        places, sizes, owners = (column[owners >= 0] for column in (places, headers["words"], owners))
+        if not len(places):
+            return
+        start, ends = self.used, self.used + np.cumsum(sizes, dtype=np.int64)
+        self._reserve(int(ends[-1]))
+        _gather(old.arena(), places, self._words[start : ends[-1]])
+        headers = self._headers(ends - sizes)
+        headers["tenant"] = owners
+        self._words[(ends - sizes)[:, None] + np.arange(HEADER)] = headers.view(np.int64).reshape(-1, HEADER)
+        self._counts[USED], self._unsaved[:] = ends[-1], True
+        self._index(int(self._counts[INDEXED]) + len(places))
+
     def pages(self) -> Iterator[Array | None]:
         """Each page's words, or None if they are as they were at the last call."""
         for number in range(-(-self.used // PAGE) if self.size else 0):

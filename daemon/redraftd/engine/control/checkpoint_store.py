@@ -14,6 +14,7 @@ from redraftd.config.labels import milliseconds
 from redraftd.engine.control import tenant_snapshot
 from redraftd.engine.control.checkpoints import Checkpoint, least_useful, weight
 from redraftd.engine.control.tenant_snapshot import TenantSnapshot
+from redraftd.engine.move import Move
 from redraftd.engine.tenants.models import TenantModels
 from redraftd.engine.tenants.table import grown
 
@@ -145,6 +146,13 @@ class CheckpointStore:
         self._changing(tenant).checkpoints = []
         self._weigh(tenant)
         del self._histories[tenant]
+
+    def inherit(self, old: "CheckpointStore", move: Move) -> None:
+        for was, new in move.pairs():
+            if history := old._histories.get(was):
+                self._histories[new] = replace(history, checkpoints=list(history.checkpoints), saved=0)
+                self._unsaved.add(new // TENANTS_PER_PART)
+                self._weigh(new)
 
     def parts(self) -> Iterator[tuple[str, bytes | None]]:
         """A large snapshot is a part of its own, which is written once."""

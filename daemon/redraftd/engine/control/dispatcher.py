@@ -29,6 +29,7 @@ from redraftd.engine.join.expiry import Expiry
 from redraftd.engine.memory import WorkerMemory
 from redraftd.engine.messages import Messages, Reject, Source
 from redraftd.engine.metrics.deltas import Deltas
+from redraftd.engine.move import Move
 from redraftd.engine.output.outbox import Outbox
 from redraftd.engine.routing import inbox
 from redraftd.engine.routing.partitioner import Partitioner
@@ -69,6 +70,11 @@ class Dispatcher:
         self._uploads, self._model_memory = memory.uploads, memory.models
         self.state = CommandState()
         self.note_snapshot()
+
+    def inherit(self, old: "Dispatcher", move: Move) -> None:
+        self.state.applied |= old.state.applied  # a digest does not tell whose command it was
+        self.state.uploads |= {key: one for key, one in old.state.uploads.items() if move.takes_key(key[0])}
+        self.state.replayed |= {log: one for log, one in old.state.replayed.items() if move.takes_key(log)}
 
     def note_snapshot(self) -> None:
         self.wants_snapshot = False  # so that nothing of a deleted tenant stays in the journal

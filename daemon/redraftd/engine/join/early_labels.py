@@ -1,5 +1,6 @@
 """Labels that came before their records."""
 
+from heapq import merge
 from itertools import takewhile
 from typing import NamedTuple
 
@@ -9,6 +10,7 @@ from redraft.compiled import Array
 from redraft.pool import NO_CLASS
 from redraft.storage import with_columns
 from redraftd.engine.join.corrections import class_bit, is_stale
+from redraftd.engine.move import Move
 from redraftd.engine.steps import LABEL, StepArray
 from redraftd.engine.tenants.table import Counts, TenantNumbers, Tenants
 
@@ -57,6 +59,11 @@ class EarlyLabels:
 
     def place(self, table: Array) -> None:
         self._labels = {row[:2]: EarlyLabel(*row[2:]) for row in with_columns(table, EARLY_LABEL).tolist()}
+
+    def inherit(self, old: "EarlyLabels", move: Move) -> None:
+        numbers = dict(move.pairs())
+        taken = {(numbers[tenant], id): one for (tenant, id), one in old.labels.items() if tenant in numbers}
+        self._labels = dict(merge(self.labels.items(), taken.items(), key=lambda item: item[1].read_at))
 
     def hold(self, steps: StepArray, now: int) -> None:
         """Keep the labels of these steps. A later one for the same record corrects the earlier."""

@@ -18,6 +18,7 @@ from redraftd.engine.join.ids import MADE_UP, ids_of
 from redraftd.engine.join.label_liveness import LabelLiveness
 from redraftd.engine.join.pending import Pending
 from redraftd.engine.join.record_index import Index, JoinSettings, RecordIndex
+from redraftd.engine.move import Move
 from redraftd.engine.steps import CATCH_UP, DUE, LABEL, RECORD, STEP, StepArray, new_steps
 from redraftd.engine.tenants.group import Group
 from redraftd.engine.tenants.table import WAITING, Counts, TenantNumbers, Tenants
@@ -101,6 +102,13 @@ class LabelJoin:
         self.pending.give_up(tenant)
         self.index.erase(tenant)
         self.early.erase(tenant)
+
+    def inherit(self, old: "LabelJoin", move: Move) -> None:
+        self.pending.inherit(old.pending, move)
+        self.early.inherit(old.early, move)
+        self.history.inherit(old.history, move.numbers)
+        self.liveness.heard_at = max(self.liveness.heard_at, old.liveness.heard_at)
+        self.liveness.trusted_at = max(self.liveness.trusted_at, old.liveness.trusted_at)
 
     def _plan(self, steps: StepArray, settings: JoinSettings, now: int) -> tuple[Index, StepArray]:
         index, parts = self.index.arrays(room=len(steps)), [steps[:0]]

@@ -9,6 +9,7 @@ from redraftd.engine.events import Id
 from redraftd.engine.join.feature_store import PAGE, Addresses, FeatureStore
 from redraftd.engine.join.ids import ids_of
 from redraftd.engine.join.record_index import EntryNumbers, Index, RecordIndex, dequeue, enqueue
+from redraftd.engine.move import Move
 from redraftd.engine.steps import StepArray
 from redraftd.engine.tenants.table import SETTLED, WAITING
 
@@ -59,6 +60,13 @@ class Pending:
         self._features.close()
         self._repack(self._features.written > 0)
 
+    def inherit(self, old: "Pending", move: Move) -> None:
+        start = len(self._index.used)
+        self._index.inherit(old._index, move)
+        addresses = self._index.used["address"][start:]
+        for part in _by_page(addresses, np.flatnonzero(addresses), len(old._features.live)):
+            addresses[part] = self._copy(old._features, addresses[part])
+
     def _shrink(self) -> None:
         """Give the free pages back, since another task may need the memory next."""
         addresses, shifts = self._index.used["address"], self._features.shrink()
@@ -69,13 +77,20 @@ class Pending:
         """Move the waiting records off these pages, a few at a time."""
         addresses = self._index.used["address"]
         numbers = np.flatnonzero(addresses)
-        numbers = numbers[pages[addresses[numbers] // PAGE]]
-        numbers = numbers[np.argsort(addresses[numbers])]
-        for part in np.array_split(numbers, 1 + int(pages.sum())):  # about a page each
+        for part in _by_page(addresses, numbers[pages[addresses[numbers] // PAGE]], int(pages.sum())):
             old = addresses[part]
-            rows, ids = self._features.get(old), self._features.ids(old)
-            addresses[part] = self._features.put(rows, ids_of(ids), np.arange(len(part)))
+            addresses[part] = self._copy(self._features, old)
             self._features.release(old)
+
+    def _copy(self, source: FeatureStore, addresses: Addresses) -> Addresses:
+        return self._features.put(
+            source.get(addresses), ids_of(source.ids(addresses)), np.arange(len(addresses))
+        )
+
+
+def _by_page(addresses: Addresses, numbers: EntryNumbers, pages: int) -> list[EntryNumbers]:
+    """Entries whose values lie on so many pages, about a page at a time."""
+    return np.array_split(numbers[np.argsort(addresses[numbers])], 1 + pages)
 
 
 @leaf

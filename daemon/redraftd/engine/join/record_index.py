@@ -12,6 +12,7 @@ import numpy as np
 from redraft.compiled import Array, int64, leaf
 from redraft.features.rows import mix
 from redraftd.engine.join.ids import IdHashes
+from redraftd.engine.move import Move
 from redraftd.engine.steps import Step
 from redraftd.engine.tenants.table import (
     MODEL,
@@ -124,6 +125,21 @@ class RecordIndex:
         self.entries["chain"][free[1:]] = free[:-1]
         self._heads[FREE] = free[-1]
         self._buckets = self._buckets[:0]  # the next call of `arrays` hashes the ids anew
+
+    def inherit(self, old: "RecordIndex", move: Move) -> None:
+        """The new entries come last, and still have the old task's addresses."""
+        old.arrays()  # frees what was retired
+        taken = np.flatnonzero(old.used["seq"])
+        taken = taken[move.numbers[old.used["tenant"][taken]] >= 0]
+        entries, numbers = old.used[taken], np.zeros(len(old.used), np.int32)
+        numbers[taken] = len(self.used) + np.arange(len(taken))
+        entries["tenant"] = move.numbers[entries["tenant"]]
+        for link in "older", "newer":
+            entries[link] = numbers[entries[link]]
+        for link in "first", "last", "passed":
+            self._tenants.table[link][move.new] = numbers[old._tenants.table[link][move.old]]
+        self.place(len(self.used), entries)
+        self.reopen()
 
     def of(self, tenant: int) -> EntryNumbers:
         """The numbers of all of a tenant's entries."""

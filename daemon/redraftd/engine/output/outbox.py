@@ -45,7 +45,7 @@ class Outbox:
             letters.headers.append(dead_letter_headers(messages, reject, **more_headers))
             self.dead_letters[reject.cause] += 1
 
-    def send(self, message: inbox.InboxMessage, *tasks: int) -> None:
+    def send(self, message: inbox.AnyMessage, *tasks: int) -> None:
         for task, value in zip(tasks, repeat(inbox.FORMAT.dump(message))):
             self.forwards[task].append(value)
 

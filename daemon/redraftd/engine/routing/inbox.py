@@ -67,9 +67,8 @@ class Shared(InboxMessage):
     version: Version
 
 
-FORMAT = Format[InboxMessage](
-    "inbox message", Forwarded | Heard | Deleted | Question | Answer | Contribution | Shared
-)
+AnyMessage = Forwarded | Heard | Deleted | Question | Answer | Contribution | Shared
+FORMAT = Format[AnyMessage]("inbox message", AnyMessage)
 
 
 def forwarded(messages: Messages, tenants: list[str] | None = None) -> Iterator[Forwarded]:

@@ -14,6 +14,7 @@ from redraft.rules.evaluate import Program
 from redraft.sharing.fitting import Version
 from redraft.sharing.sample import Sample, records_of
 from redraftd.engine.columns import pick
+from redraftd.engine.move import Move
 from redraftd.engine.sharing.events import SampleReceived, Settings
 from redraftd.engine.steps import StepArray
 from redraftd.engine.tenants.group import Group, Predictions
@@ -50,6 +51,15 @@ class Member:
     def load(self, state: MemberState) -> None:
         self.state = state
         self._prepare()
+
+    def inherit(self, old: "Member", move: Move) -> None:
+        """Unsent records go with their tenant, whose deletion must find them."""
+        state, theirs = self.state, old.state
+        state.settings = theirs.settings
+        self.take_up(max(theirs.version, state.version, key=lambda version: version.number))
+        hashes = hash_texts(pick(self._tenants.names, move.new))
+        state.unsent += [piece.where(np.isin(piece.records["tenant"], hashes)) for piece in theirs.unsent]
+        state.withdrawn += theirs.withdrawn * move.takes_rest
 
     def configure(self, settings: Settings | None) -> None:
         state, old = self.state, self.state.settings

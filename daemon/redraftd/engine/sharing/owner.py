@@ -17,6 +17,7 @@ from redraft.sharing.fitting import Draft, Proposal, Rejection, Version, fit
 from redraft.sharing.influence import HALF_LIFE, influence
 from redraft.sharing.sample import Sample
 from redraftd.engine.decisions import Pending, Waiting, check_seen
+from redraftd.engine.move import Move
 from redraftd.engine.sharing.events import SHARED, Fitted, SampleReceived, Settings
 
 Entry = dict[str, Any]  # a message of the rules topic
@@ -49,6 +50,12 @@ class OwnerState(msgspec.Struct, tag="owner"):
 class Owner:
     def __init__(self) -> None:
         self.state = OwnerState()
+
+    def inherit(self, old: "Owner", move: Move) -> None:
+        if move.takes_key(SHARED):
+            self.state = old.state
+        elif not self.state.epoch:
+            self.state = OwnerState(old.state.settings, epoch=old.state.epoch)
 
     def configure(self, settings: Settings | None) -> None:
         state, old = self.state, self.state.settings

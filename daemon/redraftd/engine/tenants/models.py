@@ -8,12 +8,14 @@ from typing import Any
 
 import msgspec
 import numpy as np
+from msgspec.structs import replace
 
 from redraft.compiled import Array
 from redraft.errors import RedraftError
 from redraft.pool import Revision
 from redraftd.config.model import Learner, Setup
 from redraftd.engine.events import Configure, SetAside
+from redraftd.engine.move import Move
 from redraftd.engine.steps import StepArray
 from redraftd.engine.tenants.group import Group, Predictions
 from redraftd.engine.tenants.learners import LearnerPool
@@ -34,6 +36,7 @@ class TenantModels:
         """Unless it is `tolerant`, as a task's is, a model's error is raised."""
         self.tenants, self.settings, self._tolerant = tenants, settings, tolerant
         self.restoring = tolerant  # what was stored cannot be refused
+        self._has_inherited = False
         self.groups: list[Group] = []
         self.succession, self.sizes = Succession(), Sizes()
         self.aside: dict[str, dict[str, SetAside]] = {}  # by tenant and model
@@ -162,6 +165,20 @@ class TenantModels:
         if tenant in self.parked.tenants:
             return self.parked.get(tenant)
         return [self._save(tenant, model) for model in self.of(tenant)]
+
+    def inherit(self, old: "TenantModels", move: Move) -> None:
+        """`moves` goes by the last settings, so all that are merged must have had the same."""
+        if self._has_inherited and replace(old.settings, now=0) != replace(self.settings, now=0):
+            raise RedraftError(
+                "The backup's tasks ran different configurations, as during a rollout, so they cannot be "
+                "merged. Restore it with its own number of tasks, run it, and take another backup."
+            )
+        self.settings, self._has_inherited = old.settings, True
+        for was, new in move.pairs():
+            saved = old.save(was)
+            if faults := old.faults(was):
+                self.aside[self.tenants.names[new]] = dict(faults)
+            self.open(new, old.group_of(was).setup, saved)
 
     def remove(self, tenant: int) -> None:
         if self.parked.tenants.pop(tenant, None) is None:

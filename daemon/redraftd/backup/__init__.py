@@ -1,0 +1,1 @@
+"""A whole deployment in one file. `save` writes it, `restore` puts it back, and `resize` regroups it."""
