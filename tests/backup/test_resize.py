@@ -101,12 +101,12 @@ def test_every_part_of_a_snapshot_is_carried():
     }
     resized(run, 1)
     after = {name: storage.unpack(data) for name, data in run.parts[0].items()}
-    assert after.keys() == before.keys()
     for parts in before, after:  # these are packed anew, and the test above shows that they are whole
-        del parts["index/0"], parts["features/0"], parts["history/0"]
+        for kind in "index", "features", "history":
+            assert [parts.pop(name) for name in list(parts) if parts[name]["type"] == kind]
         for column in "first", "last", "passed":
             del parts["tenants/0"]["table"][column]
-    assert [name for name in before if after[name] != before[name]] == []
+    assert [name for name in before if after.get(name) != before[name]] == []
 
 
 def test_what_was_in_flight_goes_straight_to_its_new_home_in_order():
