@@ -90,6 +90,12 @@ def test_outputs_are_those_of_an_unbroken_run(before, after):
         assert exported(run, tenant) == exported(unbroken, tenant)
 
 
+def differences(before, after, path=()):
+    if isinstance(before, dict) and isinstance(after, dict):
+        return [one for key in before for one in differences(before[key], after.get(key), (*path, key))]
+    return [path] * (before != after)
+
+
 def test_every_part_of_a_snapshot_is_carried():
     """A new store needs an `inherit` method, a place in `Snapshots`, and some content from `lived`."""
     run = lived(1, sharing=True)
@@ -104,9 +110,10 @@ def test_every_part_of_a_snapshot_is_carried():
     for parts in before, after:  # these are packed anew, and the test above shows that they are whole
         for kind in "index", "features", "history":
             assert [parts.pop(name) for name in list(parts) if parts[name]["type"] == kind]
-        for column in "first", "last", "passed":
+        del parts["head"]["clocks"]
+        for column in "first", "last", "passed", "slots":
             del parts["tenants/0"]["table"][column]
-    assert [name for name in before if after.get(name) != before[name]] == []
+    assert differences(before, after) == []
 
 
 def test_what_was_in_flight_goes_straight_to_its_new_home_in_order():

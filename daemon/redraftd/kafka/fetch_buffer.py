@@ -30,7 +30,7 @@ class FetchBuffer:
     def due(self) -> Collection[TopicPartition]:
         """The partitions that may be fetched now."""
         self.first = {at: end for at, end in self.first.items() if self.received[at] < end}
-        return (self.first or self.wanted).keys() - self.queued.keys()
+        return (self.first or self.wanted).keys() & (self.wanted.keys() - self.queued.keys())
 
     def follow(self, partitions: Iterable[TopicPartition]) -> None:
         self.wanted = {at: self.wanted.get(at, self.received[at]) for at in partitions}
