@@ -1,7 +1,7 @@
 """Moving state between tasks, when a restore changes their number.
 
-A new task starts empty, and inherits from each old task that shares tenants with it. Every store has an
-`inherit` method for this, and `Snapshots` lists the stores.
+A new task starts empty, and inherits from each old task that shares tenants with it. A tenant's row and its
+`SavedTenant` go as they are. Every other store has an `inherit` method, and `Snapshots` lists those stores.
 """
 
 from collections.abc import Callable

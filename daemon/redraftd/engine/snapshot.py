@@ -97,9 +97,9 @@ class Snapshots:
         self._member, self._owner = engine.member, engine.owner
         self._reviews, self._unreviewed = engine.reviews, list[int]()
         self._is_loading, self._was_migrated = True, False
-        # Whatever has a part in a snapshot must be here, or a change in the number of tasks would lose it.
+        # A change in the number of tasks carries each tenant's row and its SavedTenant, and asks these
+        # for the rest. So whatever else has a place in a snapshot must be here.
         self._stores: list[Movable] = [
-            engine.tenants,
             engine.models,
             engine.join,
             engine.member,
@@ -111,11 +111,17 @@ class Snapshots:
 
     def inherit(self, old: "Snapshots", move: Move) -> None:
         old.finish_loading()
+        table = self._tenants.table
+        table[move.new] = old._tenants.table[move.old]
+        table["unsaved"][move.new] = True
+        for was, new in move.pairs():
+            self._load_tenant(new, old._models.group_of(was).setup, old._save_tenant(was, 0))
         for mine, theirs in zip(self._stores, old._stores, strict=True):
             mine.inherit(theirs, move)
 
     def parts(self) -> Iterator[tuple[str, bytes | None]]:
         """Each part, or None for one that has not changed since it was last written or read."""
+        self.finish_loading()
         join, features = self._join, self._join.features
         if join.pending.needs_scrub:
             join.pending.scrub()
@@ -217,18 +223,19 @@ class Snapshots:
         for number, name in enumerate(tenants.names[start : start + TENANTS_PER_PART], start):
             row = tenants.table[number]
             row["unsaved"] = False
-            if not name:
-                saved.append(None)
-                continue
-            models, setup = self._models.save(number), groups.setdefault(int(row["group"]), len(groups))
-            row["saved_bytes"] = TENANT.itemsize + sum(map(len, models))
-            reasons = {model: fault.reason for model, fault in self._models.faults(number).items()}
-            classes, review = tenants.classes.get(number, []), self._reviews.save(number)
-            row["saved_bytes"] += len(review.records.pages) if review.records else 0
-            cards = self._models.scorecards.cards.get(number)
-            saved.append(SavedTenant(name, setup, classes, models, reasons, review, cards))
+            saved.append(
+                self._save_tenant(number, groups.setdefault(int(row["group"]), len(groups))) if name else None
+            )
         setups = [self._models.groups[number].setup for number in groups]
         return PART.dump(TenantPart(tenants.used[start : start + TENANTS_PER_PART], setups, saved))
+
+    def _save_tenant(self, number: int, setup: int) -> SavedTenant:
+        tenants, models, review = self._tenants, self._models.save(number), self._reviews.save(number)
+        records = len(review.records.pages) if review.records else 0
+        tenants.table["saved_bytes"][number] = TENANT.itemsize + sum(map(len, models)) + records
+        reasons = {model: fault.reason for model, fault in self._models.faults(number).items()}
+        classes, cards = tenants.classes.get(number, []), self._models.scorecards.cards.get(number)
+        return SavedTenant(tenants.names[number], setup, classes, models, reasons, review, cards)
 
     def _load_tenants(self, start: int, part: TenantPart) -> None:
         tenants = self._tenants
@@ -238,22 +245,24 @@ class Snapshots:
             infer_beside(rows)
         tenants.table[start : start + len(rows)] = rows
         for number, saved in enumerate(part.tenants, start):
-            if not saved:
-                continue
-            setup = part.setups[saved.setup]
-            for model, data in zip(setup.learners, saved.models, strict=True):
-                if reason := saved.set_aside.get(model):
-                    self._models.set_aside(
-                        SetAside(tenant=saved.name, model=model, reason=reason, saved=data)
-                    )
-            tenants.names[number], tenants.numbers[saved.name] = saved.name, number
-            if saved.classes:
-                tenants.classes[number] = saved.classes
-            if saved.scorecards is not None:
-                self._models.scorecards.put(number, with_columns(saved.scorecards, SCORECARD))
-            self._models.open(number, setup, saved.models)
-            if saved.review:
-                self._reviews.load(number, saved.review)
-            else:
-                self._unreviewed.append(number)
+            if saved:
+                self._load_tenant(number, part.setups[saved.setup], saved)
         self._memory.while_restoring(start + np.flatnonzero([saved is not None for saved in part.tenants]))
+
+    def _load_tenant(self, number: int, setup: Setup, saved: SavedTenant) -> None:
+        """Its row is in place."""
+        tenants = self._tenants
+        tenants.numbers.pop(saved.name, None)  # or `set_aside` would look for models that are not there yet
+        for model, data in zip(setup.learners, saved.models, strict=True):
+            if reason := saved.set_aside.get(model):
+                self._models.set_aside(SetAside(tenant=saved.name, model=model, reason=reason, saved=data))
+        tenants.names[number], tenants.numbers[saved.name] = saved.name, number
+        if saved.classes:
+            tenants.classes[number] = saved.classes
+        if saved.scorecards is not None:
+            self._models.scorecards.put(number, with_columns(saved.scorecards, SCORECARD))
+        self._models.open(number, setup, saved.models)
+        if saved.review:
+            self._reviews.load(number, saved.review)
+        else:
+            self._unreviewed.append(number)

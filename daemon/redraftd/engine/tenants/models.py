@@ -174,11 +174,6 @@ class TenantModels:
                 "merged. Restore it with its own number of tasks, run it, and take another backup."
             )
         self.settings, self._has_inherited = old.settings, True
-        for was, new in move.pairs():
-            saved = old.save(was)
-            if faults := old.faults(was):
-                self.aside[self.tenants.names[new]] = dict(faults)
-            self.open(new, old.group_of(was).setup, saved)
 
     def remove(self, tenant: int) -> None:
         if self.parked.tenants.pop(tenant, None) is None:

@@ -8,7 +8,6 @@ import numpy as np
 from redraft.compiled import Array
 from redraftd.config.model import MAX_CHALLENGERS
 from redraftd.engine.events import Label
-from redraftd.engine.move import Move
 
 TenantNumbers: TypeAlias = Array  # rows of the table
 Counts: TypeAlias = Array  # int64, one for each of some tenants
@@ -138,12 +137,6 @@ class Tenants:
     def reopen(self) -> None:
         """After stored rows were put back."""
         self._vacant = [number for number, name in enumerate(self.names) if not name]
-
-    def inherit(self, old: "Tenants", move: Move) -> None:
-        """The tenants have been added. The stores that columns point into put those right."""
-        self.table[move.new] = old.table[move.old]
-        self.table["unsaved"][move.new] = True
-        self.classes |= {new: list(old.classes[was]) for was, new in move.pairs() if was in old.classes}
 
     def remove(self, number: int) -> None:
         del self.numbers[self.names[number]]
