@@ -5,7 +5,13 @@ import random
 from tests.support.cluster import late, record
 
 TENANTS = [f"shop-{number}" for number in range(24)]
-MODEL = {"rule": "amount > 800 or count(by card within 1h) > 6 or positives(by card within 1d) > 3"}
+MODEL = {
+    "rule": {
+        "large": "amount > 800",
+        "busy": "count(by card within 1h) > 6",
+        "known": "positives(by card within 1d) > 3",
+    }
+}
 
 
 def payments(seed, count, start, tenants=TENANTS):

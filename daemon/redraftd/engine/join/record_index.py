@@ -138,7 +138,7 @@ class RecordIndex:
             entries[link] = numbers[entries[link]]
         for link in "first", "last", "passed":
             self._tenants.table[link][move.new] = numbers[old._tenants.table[link][move.old]]
-        self.place(len(self.used), entries)
+        self.place(len(self.used), entries, old.fired_with_room()[taken])
         self.reopen()
 
     def of(self, tenant: int) -> EntryNumbers:
