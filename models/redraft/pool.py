@@ -46,6 +46,10 @@ class Steps(NamedTuple):
         return Steps(*columns)._replace(unnamed=self.unnamed)
 
 
+# Whether a shared rule has the last word where a model's own is silent, and where that fires.
+Defers = tuple[bool, bool]
+
+
 class Revision(msgspec.Struct, kw_only=True):
     """A change to a readable rule, made while learning the step numbered `step`."""
 
@@ -59,6 +63,7 @@ class Revision(msgspec.Struct, kw_only=True):
     evidence: int  # how many records those are
     pending: bool = False  # it waits for approval
     new_terms: list[int] = []  # the numbers of the terms that it adds
+    defers: tuple[Defers, Defers] = (True, True), (False, False)  # under `previous`, and under `rule`
 
 
 @dataclass

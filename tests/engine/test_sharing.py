@@ -10,6 +10,7 @@ from redraft.features.rows import hash_texts
 from redraft.rules import parse
 from redraft.rules.evaluate import Program
 from redraft.sharing.sample import Sample
+from redraftd.cli.tenant.inspect import _portrait
 from redraftd.engine import views
 from redraftd.engine.routing import inbox
 from tests.support.cluster import Cluster, record
@@ -168,6 +169,101 @@ def test_a_tenant_that_differs_loses_little_and_keeps_its_own_rule():
         assert [said["revised"] for said in of(run, tenant)[-50:]] == holds.tolist()
 
 
+@pytest.mark.parametrize(
+    ("countries", "relation", "rule"),
+    [
+        (("NG",), "follows", 'amount > 800 or country == "NG"'),
+        (("NG", "FR"), "widens", 'amount > 800 or country in ["FR", "NG"]'),
+        ((), "narrows", "amount > 800"),
+        (("FR",), "replaces", 'amount > 800 or country == "FR"'),
+    ],
+)
+def test_each_departure_from_the_shared_rule_is_a_revision(countries, relation, rule):
+    def verdicts(rule, records):
+        return Program([parse(rule)]).holds(from_records([one["features"] for one in records]))[:, 0].tolist()
+
+    run = Cluster(model=MODEL, sharing=True)
+    teach(run, stream(1, 600))
+    records = stream(2, 400, ["own"], lambda x: x["amount"] > 800 or x["country"] in countries)
+    run.send("instances", *records)
+    entries = [entry for entry in run.out["rules"] if entry["tenant"] == "own"]
+    rules = [shared_entries(run)[-1]["rule"], *(entry["rule"] for entry in entries)]
+    assert [entry["previous"] for entry in entries] == rules[:-1] and bool(entries) == (relation != "follows")
+    assert all(entry["changes"] and entry["fixes"] > entry["causes"] for entry in entries)
+    holds = [verdicts(one, records) for one in rules]
+    for place, said in enumerate(of(run, "own")):  # the rules topic alone gives every verdict
+        assert said["revised"] == holds[said["revision"]][place] == bool(said["terms"])
+    assert holds[-1] == verdicts(rule, records)
+
+    detail = views.detail(*home(run, "own"))
+    assert (detail["rule"], detail["shared"]["relation"]) == (rules[-1], relation)
+    shown = "\n".join(_portrait(detail))
+    assert f"Baseline: {MODEL['rule']}\nShared:   revision 1: {rules[0]}\nOwn:      " in shown
+    assert all(edit in shown for edit in detail["shared"]["own_edits"])
+
+
+def test_a_tenant_returns_to_the_shared_rule_in_a_revision():
+    run = Cluster(model=MODEL, sharing=True)
+    teach(run, stream(2, 200, ["old"], lambda x: x["amount"] > 500))
+    order(run, "freeze", "old")
+    teach(run, stream(1, 900))
+    order(run, "unfreeze", "old")
+    assert views.rule(*home(run, "old"))["shared"]["relation"] == "replaces"
+    run.send("instances", *stream(3, 100, ["old"]))
+    last = [entry for entry in run.out["rules"] if entry["tenant"] == "old"][-1]
+    assert last["shared"]["relation"] != "replaces" and last["rule"] == views.rule(*home(run, "old"))["rule"]
+
+
+def test_a_field_that_no_rule_may_name_still_helps_a_new_tenant():
+    run = Cluster(model=MODEL | {"exclude_from_rules": ["country"]}, sharing=True)
+    teach(run, stream(1, 600, truth=lambda x: x["amount"] > 600 or x["country"] == "NG"))
+    said = ask(run, "new", 5, "NG")
+    assert said["prediction"] and not said["revised"]
+    assert shared_entries(run) and "country" not in json.dumps(run.out["rules"])
+
+
+def test_corrected_labels_reach_the_shared_sample():
+    run, records = Cluster(3, model=MODEL, sharing=True), stream(1, 600)
+    teach(run, records)
+    assert ask(run, "new", 5, "NG")["revised"]
+    run.send("instances", *(unsent := stream(2, 50)))
+    run.send(
+        "labels",
+        *(
+            {"tenant": one["tenant"], "id": one["id"], "label": one["features"]["amount"] > 800}
+            for one in records + unsent
+        ),
+    )
+    run.restart()
+    run.fit()
+    sample = Sample.merged([piece for task in run.tasks for piece in task.engine.owner.state.pieces])
+    assert sample.size == 650 and (sample.records["label"] == sample.records["flagged"]).all()
+    said = ask(run, "newer", 5, "NG")
+    assert said["probability"] < 0.05 and not said["revised"]
+
+
+def test_the_samples_count_against_the_memory():
+    shared, apart = Cluster(model=MODEL, sharing=True), Cluster(model=MODEL)
+    for run in shared, apart:
+        teach(run, stream(1, 600))
+    (task,), (other,) = shared.tasks, apart.tasks
+    extra = [one.memory.fullness() * one.config.limits.budget.model_bytes for one in (task, other)]
+    beside = [held - one.engine.models.sizes.total for held, one in zip(extra, (task, other), strict=True)]
+    assert beside[0] > 600 * 2 * 16 and abs(beside[1]) < 1  # two values of 16 bytes in each record
+
+
+@pytest.mark.parametrize("labels", [400, 4000], ids=["too few positives for trees", "with trees"])
+def test_a_new_tenants_first_probability_is_the_fleets_rate(labels):
+    run, records = Cluster(model={"rule": "amount > 999"}, sharing=True), stream(1, labels)
+    for place, one in enumerate(records):
+        one["label"] = place % 400 == 0
+    for start in range(0, labels, 400):
+        run.send("instances", *records[start : start + 400])
+        run.fit()
+    said = [ask(run, f"new-{n}", 10 * n, "DE")["probability"] for n in range(100)]
+    assert 0.5 / 400 < sum(said) / 100 < 2 / 400
+
+
 def test_a_deleted_tenant_is_in_no_later_version():
     run = Cluster(3, model=MODEL, sharing=True)
     gone = stream(2, 300, ["gone"], countries=("DE", "NG", "Ruritania"))
@@ -235,6 +331,18 @@ def test_under_manual_approval_labels_do_not_change_the_rule_in_force():
     own = order(run, "approve", "odd", revision=pending["revision"])["rule"]
     run.send("instances", *stream(3, 200, ["odd"]))
     assert in_force() == ([True, False], own)
+
+
+def test_a_rejected_departure_is_not_proposed_again():
+    run = Cluster(model=MODEL | {"approve": "manual"}, sharing=True)
+    teach(run, stream(1, 600))
+    shared = order(run, "approve", "_shared", revision=shared_entries(run)[-1]["revision"])["rule"]
+    run.send("instances", *stream(2, 100, ["odd"], lambda x: x["amount"] > 800))
+    (pending,) = [entry for entry in run.out["rules"] if entry["tenant"] == "odd"]
+    assert (pending["previous"], pending["rule"]) == (shared, MODEL["rule"])
+    assert order(run, "reject", "odd", revision=1, digest=pending["digest"])["rule"] == shared
+    run.send("instances", *stream(3, 300, ["odd"], lambda x: x["amount"] > 800))
+    assert run.out["rules"][-1]["command"] == "reject" and ask(run, "odd", 5, "NG")["revised"]
 
 
 def test_a_tenant_that_is_set_aside_names_nothing_shared():

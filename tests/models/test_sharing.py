@@ -1,5 +1,8 @@
 """The sample, the weights and the trees that sharing is made of. The records are simulated."""
 
+import random
+from itertools import product
+
 import numpy as np
 import pytest
 import xgboost
@@ -7,11 +10,12 @@ import xgboost
 from redraft import storage
 from redraft.errors import RedraftError
 from redraft.features.records import from_records
-from redraft.rules import parse
+from redraft.rules import parse, terms
+from redraft.rules.evaluate import Program
 from redraft.sharing.boosting import fit_trees
-from redraft.sharing.conditions import implies
 from redraft.sharing.fitting import fit
 from redraft.sharing.influence import influence
+from redraft.sharing.levels import joined
 from redraft.sharing.sample import Sample, records_of
 from redraft.sharing.table import table_of
 from redraft.sharing.trees import Trees
@@ -106,8 +110,28 @@ def test_a_draft_needs_the_support_of_later_records():
     )
 
 
-@pytest.mark.parametrize(
-    ("narrow", "wide"), [("x > 2", "x > 1"), ("x < 1", "x <= 1"), ('k == "a"', 'k in ["a", "b"]')]
-)
-def test_implication(narrow, wide):
-    assert implies(parse(narrow), parse(wide)) and not implies(parse(wide), parse(narrow))
+@pytest.mark.parametrize(("relation", "join"), [("widens", np.logical_or), ("narrows", np.logical_and)])
+def test_joined_rules_keep_their_meaning_and_have_no_term_that_cannot_fire(relation, join):
+    draw = random.Random(0)
+    conditions = [
+        "x > 1",
+        "x > 2",
+        "x <= 1",
+        "x < 3",
+        'k == "a"',
+        'k in ["a", "b"]',
+        'k != "a"',
+        "f",
+        "not f",
+    ]
+    grid = product([None, 0, 1.5, 2.5, 4], [None, "a", "b", "c"], [None, False, True])
+    rows = from_records([dict(zip("xkf", values, strict=True)) for values in grid])
+    for _ in range(100):
+        shared, own = (
+            " or ".join(" and ".join(draw.sample(conditions, draw.randint(1, 2))) for _ in range(3))
+            for _ in range(2)
+        )
+        both = parse(joined(shared, own, relation))
+        holds = Program([parse(shared), parse(own), both]).holds(rows)
+        assert (join(holds[:, 0], holds[:, 1]) == holds[:, 2]).all()
+        assert all(Program(term).holds(rows).all(axis=1).any() for term in terms(both))

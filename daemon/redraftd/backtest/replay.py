@@ -221,7 +221,7 @@ class Replay:
     def _share(self) -> list[dict[str, Any]]:
         """Do at once what a deployment does within seconds. Returns the entries of the shared rule."""
         member, owner = self.engine.member, self.engine.owner
-        if member.state.unsent:
+        while member.state.unsent or member.state.corrections:
             owner.receive(member.send())
         if not (job := owner.job()):
             return []

@@ -57,7 +57,7 @@ def results(engine: Engine) -> tuple[Result, dict[str, Result]]:
         own = each[engine.tenants.names[tenant]] = result(int(row["records"]), counts)
         rule = group.main.pool.describe(int(row["slots"][0])).get("rule")
         own.original_rule = None if group.main.rule is None else str(group.main.rule)
-        own.rule, own.revisions = rule and engine.member.rule_of(tenant), int(row["revisions"])
+        own.rule, own.revisions = rule and engine.models.rule_of(tenant), int(row["revisions"])
         own.rules, own.scorecards = engine.named_rules_of(tenant), engine.scorecards_of(tenant)
         for card in own.scorecards:
             if not group.names.is_own_addition(card.name):

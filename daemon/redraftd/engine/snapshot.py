@@ -163,7 +163,8 @@ class Snapshots:
             + join.history.changed_bytes()
             + LABEL_BYTES * len(join.early.labels)
             + self._lookup.bytes
-            + sum(piece.bytes for piece in (*self._member.state.unsent, *self._owner.state.pieces))
+            + self._member.bytes
+            + self._owner.bytes
             + self._checkpoints.changed_bytes()
         )
 

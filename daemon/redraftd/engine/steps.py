@@ -33,6 +33,7 @@ STEP = np.dtype(
         ("seq", np.int64),
         ("record", np.int64),  # the record's seq
         ("address", np.int64),  # of the record's values in the feature store, if it needs them
+        ("unlabelled", np.float32, 2),  # of a RECORD: as in ADVICE
         ("entry", np.int32),  # in the record index
         ("before", np.int16),  # the label that was counted until now
         ("predicts", np.bool_),

@@ -86,7 +86,7 @@ class Task:
             memory,
         )
         self.sharing = Exchange(
-            self.engine.member, self.engine.owner, self.partitioner, self.outbox, self.journal
+            self.engine.member, self.engine.owner, self.partitioner, self.outbox, self.journal, memory.models
         )
         self._snapshots = Snapshots(self.engine, self.lookup, self.control, self.checkpoints, self.memory)
         self.notices = Notices(self.engine.models, self.memory)

@@ -43,7 +43,8 @@ def detail(task: Task, tenant: int) -> View:
     engine = task.engine
     model, challengers = keys_of(engine.models.group_of(tenant).setup)
     return summary(engine, tenant) | {
-        "rule": engine.member.rule_of(tenant),
+        "rule": engine.models.rule_of(tenant),
+        **engine.models.levels_of(tenant),
         "rules": engine.named_rules_of(tenant),
         "scorecards": msgspec.to_builtins(engine.scorecards_of(tenant)),
         "setup": {"model": model, "challengers": challengers},
@@ -77,7 +78,7 @@ def pending(task: Task, tenant: int) -> View:
 
 def rule(task: Task, tenant: int) -> View:
     engine = task.engine
-    text, setup = engine.member.rule_of(tenant), engine.models.group_of(tenant).setup
+    text, setup = engine.models.rule_of(tenant), engine.models.group_of(tenant).setup
     return {
         "tenant": engine.tenants.names[tenant],
         "revision": int(engine.tenants.table["revision"][tenant]),
@@ -85,6 +86,7 @@ def rule(task: Task, tenant: int) -> View:
         "rules": engine.named_rules_of(tenant),
         "sql": sql_of(text),
         "baseline": setup.learners["model"].rule,
+        **engine.models.levels_of(tenant),
         "always": setup.policy.always,
         "never": setup.policy.never,
     }
@@ -105,6 +107,7 @@ def score(engine: Engine, tenant: int, rows: Rows, now: int) -> View:
         time = idle_time(table["latest"][tenant], table["seen_at"][tenant], now)
         rows = peek(engine.join.history, group.windows, tenant, rows, np.array([time]))
     steps = new_steps(tenant=np.array([tenant]), label=NO_CLASS, record=table["seq"][tenant] + 1)
+    steps["unlabelled"] = (table["feed_records"][tenant] - table["feed_labels"][tenant].sum(axis=1)).clip(0)
     engine.models.wake(steps["tenant"])
     made = engine.member.predict_and_learn(group, rows, steps)
     steps["predicts"] = True  # only now, or a model that needs no label would learn

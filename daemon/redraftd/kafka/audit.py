@@ -11,6 +11,7 @@ from redraft.features.rows import Rows
 from redraft.history.derived import with_values
 from redraft.rules import all_of, parse, terms
 from redraft.rules.evaluate import Program
+from redraft.sharing.levels import joined
 from redraftd.config import Config
 from redraftd.engine.formats import Decoded, Decoder
 from redraftd.engine.headers import pack
@@ -33,7 +34,9 @@ def audit(config: Config, tenant: str, id: str, since: int | None) -> Entry:
     origin, rule = rule_at(entries, said, config.setup(tenant).learners["model"].rule)
     record, rows = _record(config, said, since)
     late = map(entry, _about(config, "outcomes", tenant, id, since))
-    shared = _shared_rule(config, said)
+    if shared := _shared_rule(config, said):
+        relation = "replaces" if said["revision"] else "follows"
+        rule = joined(shared, rule or "false", (origin or {}).get("shared", {}).get("relation", relation))
     return {
         "prediction": said,
         "earlier": [entry(one)["seq"] for one in predictions[:-1]],
@@ -41,7 +44,7 @@ def audit(config: Config, tenant: str, id: str, since: int | None) -> Entry:
         "rule": rule,
         "origin": origin,
         "shared_rule": shared,
-        "terms": terms_on(" or ".join(filter(None, (shared, rule))) or None, rows, said),
+        "terms": terms_on(rule, rows, said),
         "outcomes": [said] * ("label" in said) + [one for one in late if one["record_seq"] == said["seq"]],
     }
 
@@ -75,7 +78,7 @@ def _life(records: list[Any], time: int) -> list[Entry]:
 
 
 def rule_at(entries: list[Entry], said: Entry, configured: str | None) -> tuple[Entry | None, str | None]:
-    """The entry that put a prediction's revision into force, and its rule.
+    """The entry that put a prediction's revision into force, and the tenant's own rule in it.
 
     Revision numbers come round again after a command that replaces the model, so only the last such counts.
     """
@@ -86,7 +89,8 @@ def rule_at(entries: list[Entry], said: Entry, configured: str | None) -> tuple[
         if "command" in one or (one["revision"] == said["revision"] and not one["pending"]):
             origin = one
     if origin and origin["revision"] == said["revision"]:
-        return origin, origin["rule" if said["revision"] else "baseline"]
+        own = origin["shared"]["own_rule"] if "shared" in origin else origin["rule"]
+        return origin, own if said["revision"] else origin["baseline"]
     if origin or said["revision"]:
         return None, None
     return None, entries[0].get("previous_baseline", entries[0].get("previous")) if entries else configured

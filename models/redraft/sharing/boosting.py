@@ -27,6 +27,7 @@ SETTINGS = {
 SPLIT_PRICE = 5.0  # times the mean surprise, so that noisy labels get small trees and clean ones deep trees
 OFFSET_PRECISION = 6.0  # of the prior of a tenant's log odds, which then differ by about 0.4
 LEAST_OF_A_CLASS = 5  # with fewer, trees could only say that the class is rare
+RIGHT = 0.75  # the chance of that, before any label
 SMOOTHING = 10.0  # records of the usual kind that are added to each category
 
 
@@ -52,7 +53,7 @@ def fit_trees(table: Table, weights: Array) -> Trees:
     labels, flagged = records["label"], records["flagged"].astype(np.intp)
     share = float(np.clip(np.average(labels, weights=weights), 0, 1))
     columns, matrix = _with_rates(table, weights, share)
-    starts = logit((np.bincount(flagged, weights * labels, 2) + 0.5) / (np.bincount(flagged, weights, 2) + 1))
+    starts = _starts(records, weights)
     settings = SETTINGS | {"gamma": SPLIT_PRICE * np.average(records["surprise"], weights=weights)}
     data = xgboost.DMatrix(matrix, labels, weight=weights, base_margin=starts[flagged], nthread=1)
     first = xgboost.train(settings, data, ROUNDS_WITHOUT_OFFSETS)
@@ -60,10 +61,25 @@ def fit_trees(table: Table, weights: Array) -> Trees:
     scores = first.predict(data, output_margin=True)
     owners, chances = np.unique(records["tenant"], return_inverse=True)[1], expit(scores)
     curvatures = np.bincount(owners, weights * chances * (1 - chances)) + OFFSET_PRECISION
-    data.set_base_margin(scores + (np.bincount(owners, weights * (labels - chances)) / curvatures)[owners])
+    residuals = np.bincount(owners, weights * (labels - chances))
+    data.set_base_margin(scores + (residuals / curvatures)[owners])
     rest = xgboost.train(settings | {"seed": 1}, data, ROUNDS - ROUNDS_WITHOUT_OFFSETS)
     splits, thresholds, leaves = _completed([*_trees_of(first), *_trees_of(rest)])
     return Trees(columns, splits, thresholds, leaves, (float(starts[0]), float(starts[1])), share)
+
+
+def rates_only(records: Array, weights: Array) -> Trees:
+    """No trees, for too few labels of a class. Its `positive_share` of 0 lets it drop no alarm."""
+    keys, none = np.zeros(0, np.uint64), np.zeros((0, LEAVES), np.float32)
+    columns = Columns(keys, keys.astype(np.int64), keys.astype(np.float32), np.array([MISSING]))
+    return Trees(columns, none.astype(np.uint8), none, none, tuple(_starts(records, weights).tolist()), 0.0)
+
+
+def _starts(records: Array, weights: Array) -> Array:
+    """The log odds where the expert's rule is silent, and fires. One more record says that it is right."""
+    flagged, rightly = records["flagged"].astype(np.intp), np.array([1 - RIGHT, RIGHT])
+    positives = np.bincount(flagged, weights * records["label"], 2) + rightly
+    return logit(positives / (np.bincount(flagged, weights, 2) + 1))  # type: ignore[no-any-return]
 
 
 def _with_rates(table: Table, weights: Array, share: float) -> tuple[Columns, Array]:

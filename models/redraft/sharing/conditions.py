@@ -3,12 +3,13 @@
 import numpy as np
 
 from redraft.compiled import Array, kernel
-from redraft.rules import Rule, negate, parse
+from redraft.rules import Rule, negate
 from redraft.rules import tree as t
 from redraft.rules.evaluate import Program
 from redraft.rules.names import variables, windows
 from redraft.rules.spelling import DERIVED
 from redraft.sharing.columns import MISSING
+from redraft.sharing.levels import parsed
 from redraft.sharing.table import Field, Table
 
 BINS = 64  # for each column. The first holds what no condition may name: missing values, rare categories.
@@ -19,20 +20,6 @@ LISTED_LENGTH = 0.25  # of each after the first, in conditions
 
 def length(condition: Rule) -> float:
     return 1 + LISTED_LENGTH * (len(condition.values) - 1 if isinstance(condition, t.In) else 0)
-
-
-def implies(narrow: Rule, wide: Rule) -> bool:
-    """As far as two thresholds on one side, or two lists, show it."""
-    match narrow, wide:
-        case t.Compare(one, op, t.Literal(float(a))), t.Compare(other, side, t.Literal(float(b))) if (
-            one == other and op[0] == side[0] and op[0] in "<>"
-        ):
-            return (a > b) == (op[0] == ">") if a != b else len(op) <= len(side)
-        case t.Compare(one, "==", t.Literal(value)), t.In(other, values, False) if one == other:
-            return value in values
-        case t.In(one, some, False), t.In(other, values, False) if one == other:
-            return set(some) < set(values)
-    return narrow == wide
 
 
 class Conditions:
@@ -65,7 +52,8 @@ class Conditions:
     def may_name(self, condition: Rule) -> bool:
         """Whether its field and its categories are still open to the shared rule."""
         if condition not in self._nameable:
-            known = [one for one in self._fields if [one.name] == variables(condition)[-1:]]
+            names = variables(condition)[-1:]
+            known = [one for one in self._fields if one.name in names]
             texts = [node.value for node in t.children(condition) if isinstance(node, t.Literal)]
             texts += condition.values if isinstance(condition, t.In) else ()
             self._nameable[condition] = any(
@@ -134,7 +122,7 @@ def _above(field: Field, threshold: float) -> Rule:
 
 def _subject(field: Field) -> t.Field:
     if field.name.startswith(DERIVED):
-        return windows(parse(f"{field.name.removeprefix(DERIVED)} > 0", stored=True))[0]
+        return windows(parsed(f"{field.name.removeprefix(DERIVED)} > 0"))[0]
     return t.Field(field.name)
 
 

@@ -8,10 +8,11 @@ from scipy.special import expit
 
 from redraft.compiled import Array
 from redraft.revision.default.ensemble.decision import COMMON, KEEP_COST
-from redraft.rules import Rule, parse
+from redraft.rules import Rule
 from redraft.rules.evaluate import Program
-from redraft.sharing.boosting import can_fit, fit_trees
+from redraft.sharing.boosting import can_fit, fit_trees, rates_only
 from redraft.sharing.influence import influence
+from redraft.sharing.levels import parsed
 from redraft.sharing.revision import Search, Stakes
 from redraft.sharing.sample import Sample
 from redraft.sharing.table import table_of
@@ -71,8 +72,10 @@ def fit(
     factors = influence(sample.records) if sample.size else np.zeros(0)
     sample, weights = sample.where(factors > 0), (sample.records["weight"] * factors)[factors > 0]
     records = sample.records
-    if len(np.unique(records["tenant"])) < 2 or not can_fit(records):
-        return Fit(proposal=Proposal(str(expert), 0, 0, 0) if prune and rule != expert else None)
+    is_shared = len(np.unique(records["tenant"])) > 1
+    if not (is_shared and can_fit(records)):
+        undone = Proposal(str(expert), 0, 0, 0) if prune and rule != expert else None
+        return Fit(rates_only(records, weights) if is_shared else None, proposal=undone)
     table = table_of(sample, quorum=2)
     trees = fit_trees(table, weights)
     miss, alarm = _costs(records, trees.positive_share).T * weights / weights.mean()
@@ -80,17 +83,17 @@ def fit(
 
     if draft:
         later = records["arrived"] > draft.fitted_until
-        changes = _changes(sample, rule, parse(draft.rule)) * gains * later
+        changes = _changes(sample, rule, parsed(draft.rule)) * gains * later
         by_tenant = np.bincount(np.unique(records["tenant"], return_inverse=True)[1], changes)
         others_agree = changes.sum() - by_tenant.max() > -1e-6
         if changes.sum() > SUPPORTED * np.sqrt(changes @ changes) and others_agree:
-            proposal, rule = _proposal(draft.rule, changes[later]), parse(draft.rule)
+            proposal, rule = _proposal(draft.rule, changes[later]), parsed(draft.rule)
         elif changes.sum() >= 0 and later.mean() < PATIENCE:
             return Fit(trees, draft)
 
     chances = expit(trees.scores(sample.rows, records["flagged"]))
     for one in rejected:
-        changes = _changes(sample, parse(one.previous, stored=True), parse(one.rule, stored=True))
+        changes = _changes(sample, parsed(one.previous), parsed(one.rule))
         chances = np.where(changes == 0, chances, changes < 0)
     search = Search(table, Stakes(miss * chances, alarm * (1 - chances)), expert, rule, unnamed)
     if prune and (pruned := search.pruned(rule)) != rule:

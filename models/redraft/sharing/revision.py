@@ -13,7 +13,8 @@ from redraft.compiled import Array
 from redraft.rules import Rule, Term, from_terms, terms
 from redraft.rules.evaluate import Program
 from redraft.rules.names import variables
-from redraft.sharing.conditions import Conditions, implies, length
+from redraft.sharing.conditions import Conditions, length
+from redraft.sharing.levels import simplified
 from redraft.sharing.table import Table
 
 MAX_EDITS = 8  # in one revision, so that a person can review it
@@ -63,8 +64,9 @@ class Search:
             if self.worth(best) < self.worth(found) + self.price / 4:  # or a threshold would never rest
                 break
             found = best
-        found = _simplified(found)
-        return rule if found == _simplified(start) else from_terms(found)
+        if found == start or (found := simplified(found)) == simplified(start):
+            return rule
+        return from_terms(found)
 
     def _undone(self, rule: list[Term]) -> Iterator[list[Term]]:
         yield self._originals
@@ -130,18 +132,3 @@ class Search:
         for term in rule:
             fires |= self._holds(term)
         return fires
-
-
-def _simplified(rule: list[Term]) -> list[Term]:
-    """Without a condition that another of its term implies, or a term that implies another."""
-    unique = (tuple(dict.fromkeys(term)) for term in rule)
-    rule = list(
-        dict.fromkeys(
-            tuple(b for b in term if not any(a != b and implies(a, b) for a in term)) for term in unique
-        )
-    )
-    for term in list(rule):
-        others = [other for other in rule if other != term]
-        if any(all(any(implies(a, b) for a in term) for b in other) for other in others):
-            rule = others
-    return rule

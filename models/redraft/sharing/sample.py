@@ -11,11 +11,13 @@ import numpy as np
 
 from redraft.compiled import Array
 from redraft.features.rows import BOOLEAN, CELL, Rows
+from redraft.pool import NO_CLASS
 
 RECORD = np.dtype(
     [
         ("tenant", np.uint64),  # the hash of its name
         ("arrived", np.int64),  # its number among all the records that its holder has been given
+        ("seq", np.int64),  # within its tenant, for a correction to find it by
         ("weight", np.float64),  # the records that it stands for
         ("costs", np.float32, 2),  # as in `Steps`
         ("surprise", np.float32),  # how far its probability was from its label
@@ -23,6 +25,7 @@ RECORD = np.dtype(
         ("flagged", np.bool_),  # the expert's rule fires
     ]
 )
+CORRECTION = np.dtype([("tenant", np.uint64), ("seq", np.int64), ("label", np.int8)])  # a label, or NO_CLASS
 DULLEST = 0.15  # how likely an obvious record is to stay, beside a surprising one. Less makes weights jumpy.
 LONGEST = 32 << 10  # bytes in a record. A longer one would take the place of a hundred, and is left out.
 
@@ -93,6 +96,19 @@ class Sample(msgspec.Struct, frozen=True):
 
     def where(self, kept: Array) -> "Sample":
         return Sample(self.records[kept], _compact(self.rows.take(np.flatnonzero(kept))))
+
+    def corrected(self, corrections: Array) -> tuple["Sample", float]:
+        """With the last CORRECTION of each record, and the weight of the records that changed."""
+        places = np.flatnonzero(np.isin(self.records["seq"], corrections["seq"]))
+        if not len(places):
+            return self, 0.0
+        given = {(tenant, seq): label for tenant, seq, label in corrections.tolist()}
+        records, labels = self.records.copy(), self.records["label"].astype(np.int8)
+        for place, key in zip(places.tolist(), records[["tenant", "seq"]][places].tolist(), strict=True):
+            labels[place] = given.get(key, labels[place])
+        changed = labels != records["label"]
+        records["label"], records["surprise"][changed] = labels == 1, 1 - records["surprise"][changed]
+        return Sample(records, self.rows).where(labels != NO_CLASS), float(records["weight"] @ changed)
 
     def thinned(self, most: int, most_bytes: int, seed: int, worth: Array | float = 1.0) -> "Sample":
         """At most so many records and bytes. Surprising ones stay, and those of more `worth`."""

@@ -6,6 +6,7 @@ Every tree is complete, so a record takes DEPTH steps with no branch, and no sto
 import msgspec
 import numpy as np
 
+from redraft.advice import USUAL_SPREAD
 from redraft.compiled import Array, leaf
 from redraft.features.rows import Rows
 from redraft.sharing.columns import Columns
@@ -22,6 +23,7 @@ class Trees(msgspec.Struct, frozen=True):
     leaves: np.ndarray  # float32 (trees, LEAVES)
     starts: tuple[float, float]  # the log odds before any tree, where the expert's rule is silent, and fires
     positive_share: float
+    spread: float = USUAL_SPREAD  # the deviation of a tenant's log odds from theirs
 
     def __post_init__(self) -> None:
         keys, places, values, defaults = self.columns
@@ -39,7 +41,7 @@ class Trees(msgspec.Struct, frozen=True):
                 raise ValueError(f"the trees' {name} have the wrong type or size, or are not finite")
         if any(((array < 0) | (array >= len(defaults))).any() for array in (places, self.splits)):
             raise ValueError("the trees name a column that they do not have")
-        if not (np.isfinite(self.starts).all() and 0 <= self.positive_share <= 1):
+        if not (np.isfinite(self.starts).all() and 0 <= self.positive_share <= 1 and 0 <= self.spread <= 10):
             raise ValueError("the trees' starting odds are impossible")
 
     @property

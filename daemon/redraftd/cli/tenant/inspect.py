@@ -69,19 +69,30 @@ def history(tenant: TenantName, /, *, config: ConfigFile = None, json: JsonFlag 
         say(f"There is no revision or command on record for {tenant}.")
 
 
+def _levels(detail: dict[str, Any], baseline: str | None) -> Iterator[str]:
+    """The rule in force, and what it is made of."""
+    yield from (
+        f"{name:<10}{rule}" for name, rule in (("Rule:", detail["rule"]), ("Baseline:", baseline)) if rule
+    )
+    if shared := detail.get("shared"):
+        yield f"Shared:   revision {shared['revision']}: {shared['rule']}"
+        first, *rest = shared["own_edits"] or ["no edits of the shared rule"]
+        yield f"Own:      {first}"
+        yield from (f"{'':<10}{edit}" for edit in rest)
+
+
 def _portrait(detail: dict[str, Any]) -> Iterator[str]:
     counts, setup, main = detail["counts"], detail["setup"]["model"], detail["models"]["model"]
     yield f"{detail['tenant']}: kind {detail['kind']}, revision {detail['revision']}, seq {detail['seq']}"
     yield from (sentence for state, sentence in _STATES.items() if detail.get(state))
     yield from (f"Set aside: {name}. {reason}" for name, reason in detail.get("set_aside", {}).items())
     rules = {
-        "Rule": detail["rule"],
-        "Baseline": joined(setup["rule"]) if isinstance(setup["rule"], dict) else setup["rule"],
         "Pending": main.get("pending") and f"revision {main['pending']}: {main['pending_rule']}",
         "Always": setup["always"],
         "Never": setup["never"],
     }
     yield ""
+    yield from _levels(detail, joined(setup["rule"]) if isinstance(setup["rule"], dict) else setup["rule"])
     yield from (f"{name + ':':<10}{text}" for name, text in rules.items() if text)
     yield from dump_rules(detail["rules"]) if detail.get("rules") else ()
     yield f"Records:  {counts['records']:,}, with {counts['waiting']:,} waiting for a label"

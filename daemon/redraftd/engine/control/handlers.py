@@ -123,6 +123,7 @@ class Handlers:
             "seq": int(row["seq"]),
             "revision": int(row["revision"]),
             "rule": self.engine.models.rule_of(tenant),
+            **self.engine.models.levels_of(tenant),
         }
 
     def _decide(self, command: commands.Decision, now: int) -> list[Entry]:

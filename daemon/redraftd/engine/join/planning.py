@@ -109,6 +109,9 @@ def _note_record(index: Index, step: Step, settings: JoinSettings, now: int) -> 
     elif tenant.latest:  # the tenant's time runs on, as if it had been idle
         tenant.latest = idle_time(tenant.latest, tenant.seen_at, now)
     tenant.seen_at = now
+    for side in range(2):
+        labelled = tenant.feed_labels[side, 0] + tenant.feed_labels[side, 1]
+        step.unlabelled[side] = max(tenant.feed_records[side] - labelled, 0)
     label_feed.note_record(tenant, step.flagged, settings.wait)
     if step.label != NO_CLASS:
         label_feed.note_label(tenant, step.flagged, step.label, tenant.seq, 1)

@@ -177,7 +177,7 @@ class Reviews:
         return state.settings, state.version.rule, state.version.approved
 
     def _replaced(self, tenant: int) -> str:
-        return self._member.rule_of(tenant) or str(FALSE)
+        return self._models.rule_of(tenant) or str(FALSE)
 
 
 def keeps_records(group: Group) -> bool:

@@ -61,6 +61,7 @@ class Contribution(InboxMessage):
 
     withdrawn: list[int]
     sample: Sample
+    corrections: np.ndarray
 
 
 class Shared(InboxMessage):

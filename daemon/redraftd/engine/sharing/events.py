@@ -1,6 +1,7 @@
 """What sharing leaves in the journal. A fit is journalled whole, so a replay never repeats one."""
 
 import msgspec
+import numpy as np
 
 from redraft.sharing.fitting import Fit, Version
 from redraft.sharing.sample import Sample
@@ -39,11 +40,13 @@ class SampleSent(Event, kw_only=True):
 class SampleReceived(Event, kw_only=True):
     withdrawn: list[int]  # the hashes of tenants whose earlier records must go
     sample: Sample
+    corrections: np.ndarray  # of CORRECTION, for earlier records
 
 
 class Fitted(Event, kw_only=True):
     fit: Fit
-    seen: int  # these two are the owner's, when the fit began
+    seen: int  # these three are the owner's, when the fit began
+    corrected: float
     epoch: int
     now: int = 0  # when it was taken
 

@@ -2,9 +2,10 @@
 
 from typing import Any
 
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from redraft.sharing.sample import LONGEST
+from redraftd.engine.memory import Share
 from redraftd.engine.output.outbox import Outbox
 from redraftd.engine.routing import inbox
 from redraftd.engine.routing.partitioner import Partitioner
@@ -28,9 +29,15 @@ SENT_BYTES = 384 << 10
 
 class Exchange:
     def __init__(
-        self, member: Member, owner: Owner, partitioner: Partitioner, outbox: Outbox, journal: list[Any]
+        self,
+        member: Member,
+        owner: Owner,
+        partitioner: Partitioner,
+        outbox: Outbox,
+        journal: list[Any],
+        memory: Share,
     ) -> None:
-        self._member, self._owner = member, owner
+        self._member, self._owner, self._memory = member, owner, memory
         self._partitioner, self._outbox, self._journal = partitioner, outbox, journal
         self._announced = 0  # so a restart sends the version again, for a task that has only now turned it on
 
@@ -59,7 +66,7 @@ class Exchange:
         if state.settings is None:
             return
         if isinstance(message, inbox.Contribution):
-            self._record(SampleReceived(withdrawn=message.withdrawn, sample=message.sample))
+            self._record(SampleReceived(**asdict(message)))
         elif message.version.number != state.version.number:
             self._record(VersionTaken(version=message.version))
 
@@ -73,9 +80,10 @@ class Exchange:
             self._send(max(SENT_BYTES // self._partitioner.count, LONGEST))
 
     def flush(self) -> None:
-        """Send what must not wait for a tick."""
-        if self._member.state.withdrawn:
+        """Send what must not wait for a tick, and count what is held against the models' memory."""
+        while self._member.state.withdrawn or self._member.state.corrections:
             self._send(0)
+        self._memory.note(self, self._member.bytes + self._owner.bytes)
         version = self._owner.state.version
         if self._owner.state.settings and version.number != self._announced:
             self._announced = version.number
@@ -84,7 +92,8 @@ class Exchange:
     def _send(self, room: int) -> None:
         sent = self._member.send(room)
         self._journal.append(SampleSent(room=room))
-        self._outbox.send(inbox.Contribution(sent.withdrawn, sent.sample), self._partitioner[SHARED])
+        message = inbox.Contribution(sent.withdrawn, sent.sample, sent.corrections)
+        self._outbox.send(message, self._partitioner[SHARED])
 
     def _record(self, event: SharingEvent) -> None:
         self._journal.append(event)

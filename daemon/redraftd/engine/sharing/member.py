@@ -1,22 +1,22 @@
 """A task's part in sharing: the version in force, and the sample that it has yet to send."""
 
-from collections.abc import Sequence
-
 import msgspec
 import numpy as np
 
 from redraft.advice import no_advice
 from redraft.compiled import Array
 from redraft.features.rows import Rows, hash_texts
+from redraft.pool import NO_CLASS
 from redraft.revision.default.ensemble.advice import SHARED_TREES
-from redraft.rules import FALSE, Rule, all_of, any_of, parse, terms
+from redraft.rules import all_of, terms
 from redraft.rules.evaluate import Program
 from redraft.sharing.fitting import Version
-from redraft.sharing.sample import Sample, records_of
+from redraft.sharing.levels import SharedRule, joined, parsed
+from redraft.sharing.sample import CORRECTION, Sample, records_of
 from redraftd.engine.columns import pick
 from redraftd.engine.move import Move
 from redraftd.engine.sharing.events import SampleReceived, Settings
-from redraftd.engine.steps import StepArray
+from redraftd.engine.steps import LESSON, StepArray
 from redraftd.engine.tenants.group import Group, Predictions
 from redraftd.engine.tenants.models import TenantModels
 from redraftd.engine.tenants.rule_names import (
@@ -30,9 +30,11 @@ from redraftd.engine.tenants.rule_names import (
     widened,
 )
 from redraftd.engine.tenants.succession import is_manual
+from redraftd.engine.tenants.table import TenantNumbers
 
 UNSENT_BYTES = 1 << 20  # what is kept of a burst of labels; it is thinned to this at twice the size
 UNSENT_PIECES = 64  # are merged, so that their overhead stays small beside their bytes
+MOST_CORRECTIONS = 10_000  # in one message, which leaves a Kafka record room for the sample
 
 
 class MemberState(msgspec.Struct, tag="member"):
@@ -41,12 +43,19 @@ class MemberState(msgspec.Struct, tag="member"):
     unsent: list[Sample] = []
     withdrawn: list[int] = []  # as in SampleReceived
     origins: Origins = []  # of the terms of the version's rule
+    corrections: list[tuple[int, int, int]] = []  # likewise
 
 
 class Member:
     def __init__(self, models: TenantModels) -> None:
         self._models, self._tenants = models, models.tenants
         self.load(MemberState())
+        models.shared_rule = self._shared_rule
+
+    @property
+    def bytes(self) -> int:
+        trees = self.state.version.trees
+        return sum(piece.bytes for piece in self.state.unsent) + (trees.bytes if trees else 0)
 
     def load(self, state: MemberState) -> None:
         self.state = state
@@ -59,6 +68,8 @@ class Member:
         self.take_up(max(theirs.version, state.version, key=lambda version: version.number))
         hashes = hash_texts(pick(self._tenants.names, move.new))
         state.unsent += [piece.where(np.isin(piece.records["tenant"], hashes)) for piece in theirs.unsent]
+        moved = set(hashes.tolist())
+        state.corrections += [correction for correction in theirs.corrections if correction[0] in moved]
         state.withdrawn += theirs.withdrawn * move.takes_rest
 
     def configure(self, settings: Settings | None) -> None:
@@ -75,7 +86,7 @@ class Member:
         state.version = version
         self._prepare()
         if self._rule != old:
-            expert = parse(version.expert, stored=True) if version.expert else None
+            expert = parsed(version.expert) if version.expert else None
             state.origins = trace_origins(expert, old, earlier, self._rule)
         added = [origin for origin in state.origins if origin < 0 and origin not in earlier]
         for tenant in self._models.scorecards.cards if added else ():
@@ -84,8 +95,7 @@ class Member:
                 self._tenants.table["unsaved"][tenant] = True
 
     def _prepare(self) -> None:
-        version = self.state.version
-        self._rule = parse(version.rule, stored=True) if version.rule else FALSE
+        self._rule = parsed(self.state.version.rule)
         conjunctions = [all_of(term) for term in terms(self._rule)]
         self._terms, self._texts = Program(conjunctions), np.array(list(map(str, conjunctions)), object)
 
@@ -98,25 +108,30 @@ class Member:
             state.withdrawn.append(hashed)
 
     def send(self, room: int | None = None) -> SampleReceived:
-        """Give up the withdrawals, and the oldest records: all, or those that fit in `room` bytes."""
+        """Give up withdrawals, corrections and the oldest records: all, or those that fit `room` bytes."""
         state, unsent = self.state, Sample.merged(self.state.unsent)
         if room is None or (is_sent := unsent.sizes().cumsum() <= room).all():
             state.unsent = []
         else:
             state.unsent, unsent = [unsent.where(~is_sent)], unsent.where(is_sent)
         withdrawn, state.withdrawn = state.withdrawn, []
-        return SampleReceived(withdrawn=withdrawn, sample=unsent)
+        corrections = np.array(state.corrections[:MOST_CORRECTIONS], CORRECTION)
+        del state.corrections[:MOST_CORRECTIONS]
+        return SampleReceived(withdrawn=withdrawn, sample=unsent, corrections=corrections)
 
     def predict_and_learn(self, group: Group, rows: Rows, steps: StepArray) -> Predictions:
         """As the group does, with the advice of the version in force."""
         settings, version, table = self.state.settings, self.state.version, self._tenants.table
+        advice = no_advice(rows.size)
+        advice["unlabelled"] = steps["unlabelled"]
         if settings is None or group.main.kind.name != "rule":
-            return group.predict_and_learn(rows, steps, table)
+            return group.predict_and_learn(rows, steps, table, advice)
         numbers = self._tenants.numbers
         inside = ~np.isin(steps["tenant"], [numbers[name] for name in settings.outsiders if name in numbers])
-        visible, flagged, advice = group.visible(rows), group.flags(rows), no_advice(rows.size)
+        visible, flagged = group.visible(rows), group.flags(rows)
         if version.trees:
             advice["scores"][inside, SHARED_TREES] = version.trees.scores(visible, flagged)[inside]
+            advice["spreads"][:, SHARED_TREES] = version.trees.spread
             advice["positive_share"][inside] = version.trees.positive_share
         fired = self._terms.holds(visible) & inside[:, None] if self._revises(group) else None
         if fired is not None:
@@ -129,45 +144,51 @@ class Member:
         predictions.shared = inside, {"shared_version": version.number}
         if fired is not None and main.revised is not None:
             predictions.shared[1]["shared_revision"] = version.revision
-            follows = inside & main.revised
-            if is_manual(group.main.learner):
-                follows &= main.revision == 0
-            main.terms = self._with_shared_terms(list(main.terms or ()), fired & follows[:, None])
+            fired &= (inside & main.revised)[:, None]
+            is_published = steps["source"] != LESSON
+            main.terms = self._with_shared_terms(list(main.terms or ()), fired & is_published[:, None])
             if group.names.is_revised:
-                predictions.rules = self._with_shared_rules(group, predictions.rules, fired, follows)
-        taught = np.flatnonzero(inside & predictions.taught)
-        if len(taught):
+                predictions.rules = self._with_shared_rules(group, predictions.rules, fired)
+        if len(taught := np.flatnonzero(inside & predictions.taught)):
             records = records_of(steps["label"], flagged, predictions.costs, main.probability)[taught]
-            owners, places = np.unique(steps["tenant"][taught], return_inverse=True)
-            records["tenant"] = hash_texts(pick(self._tenants.names, owners))[places]
+            records["tenant"], records["seq"] = self._hashes(steps["tenant"][taught]), steps["record"][taught]
             self._keep(Sample.of(records, visible.take(taught)), seed=int(steps["record"].sum()))
+        if (corrects := inside & steps["corrects"]).any():
+            self._correct(steps[corrects])
         return predictions
 
-    def rule_of(self, tenant: int) -> str | None:
-        """The rule that gives a tenant's `revised` verdicts: its own, the shared one, or both joined."""
-        own, overrules = self._models.rule_of(tenant), self._overrules(tenant)
-        if not own or all(overrules):
-            return own
-        rules: list[Rule] = [self._rule, parse(own, stored=True)]
-        match overrules:
-            case True, False:
-                return str(all_of(dict.fromkeys(rules)))
-            case False, True:
-                return str(any_of(dict.fromkeys(all_of(term) for rule in rules for term in terms(rule))))
-        return str(self._rule)
+    def _shared_rule(self, tenant: int) -> SharedRule | None:
+        settings, version = self.state.settings, self.state.version
+        if not (settings and version.rule) or self._tenants.names[tenant] in settings.outsiders:
+            return None
+        group = self._models.group_of(tenant)
+        takes_it = group.main.kind.name == "rule" and self._revises(group)
+        return SharedRule(version.revision, version.rule) if takes_it else None
+
+    def _hashes(self, tenants: TenantNumbers) -> Array:
+        owners, places = np.unique(tenants, return_inverse=True)
+        return hash_texts(pick(self._tenants.names, owners))[places]  # type: ignore[no-any-return]
+
+    def _correct(self, steps: StepArray) -> None:
+        corrections = np.zeros(len(steps), CORRECTION)
+        corrections["tenant"], corrections["seq"] = self._hashes(steps["tenant"]), steps["record"]
+        corrections["label"] = np.where(steps["label"] > 1, NO_CLASS, steps["label"])
+        self.state.unsent = [piece.corrected(corrections)[0] for piece in self.state.unsent]
+        self.state.corrections += corrections.tolist()
 
     def rules_of(self, tenant: int) -> dict[int, str]:
-        """The same as named rules, by their numbers."""
+        """The rule in force as named rules, by their numbers."""
         names, rules = self._models.group_of(tenant).names, self._models.rules_of(tenant)
-        vetoes, adds = self._overrules(tenant)
-        if names.is_revised and not (vetoes and adds):
+        levels = self._models.levels_of(tenant).get("shared") if names.is_revised else None
+        if levels and levels["relation"] != "replaces":
             own, rules = rules, gathered(names.of_origins(self.state.origins), self._texts)
-            for number, texts in own.items() if adds else ():
-                rules[number] = list(dict.fromkeys([*rules.get(number, ()), *texts]))
-            if vetoes:
-                both = parse(self._models.rule_of(tenant) or "true", stored=True)
+            for number, texts in own.items() if levels["relation"] == "widens" else ():
+                rules[number] = [
+                    joined(" or ".join(rules.get(number, ["false"])), " or ".join(texts), "widens")
+                ]
+            if levels["relation"] == "narrows":
                 rules = {
-                    number: [str(all_of([parse(" or ".join(texts), stored=True), both]))]
+                    number: [joined(" or ".join(texts), levels["own_rule"], "narrows")]
                     for number, texts in rules.items()
                 }
         return names.completed(rules)
@@ -178,16 +199,6 @@ class Member:
             return dict(enumerate(names.texts))
         return names.completed(gathered(names.of_origins(self.state.origins), self._texts))
 
-    def _overrules(self, tenant: int) -> Sequence[bool]:
-        """Whether the tenant's own rule has the say where the shared one fires, and where it is silent."""
-        models, settings = self._models, self.state.settings
-        if not (settings and self._revises(models.group_of(tenant))):
-            return True, True
-        if self._tenants.names[tenant] in settings.outsiders:
-            return True, True
-        overrules: Sequence[bool] = models.describe(tenant).get("overrules_shared", (True, True))
-        return overrules
-
     def _revises(self, group: Group) -> bool:
         settings, version, learner = self.state.settings, self.state.version, group.main.learner
         if is_manual(learner) and not (settings and settings.manual and version.approved):
@@ -195,6 +206,7 @@ class Member:
         return bool(version.revision) and learner.rule == version.expert
 
     def _with_shared_terms(self, own: list[tuple[str, ...]], fired: Array) -> list[tuple[str, ...]]:
+        """For the rows on which the tenant's own rule had no say."""
         rows, known = np.flatnonzero(fired.any(axis=1)), dict[bytes, tuple[str, ...]]()
         if len(rows):
             for row, key in zip(
@@ -202,14 +214,14 @@ class Member:
             ):
                 if key not in known:
                     known[key] = tuple(self._texts[fired[row]])
-                own[row] = known[key]
+                own[row] = own[row] or known[key]
         return own
 
-    def _with_shared_rules(self, group: Group, own: Bits, fired: Array, follows: Array) -> Bits:
-        """As with the terms, the shared ones are named wherever they fire."""
-        shared = renumbered(packed(fired), group.names.of_origins(self.state.origins), follows)
+    def _with_shared_rules(self, group: Group, own: Bits, fired: Array) -> Bits:
+        """As with the terms, the shared ones are named where the own rule had no say."""
+        shared = renumbered(packed(fired), group.names.of_origins(self.state.origins), fired.any(axis=1))
         own, shared = widened(own, shared.shape[1]), widened(shared, own.shape[1])
-        return np.where((follows & fired.any(axis=1))[:, None], shared, own)
+        return np.where(own.any(axis=1, keepdims=True), own, shared)
 
     def _keep(self, sample: Sample, seed: int) -> None:
         unsent = self.state.unsent

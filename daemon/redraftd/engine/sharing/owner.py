@@ -10,11 +10,12 @@ from msgspec.structs import asdict, replace
 from redraft.errors import RedraftError
 from redraft.features.rows import hash_texts
 from redraft.impact import Evidence, impact_of
+from redraft.revision.default.corrections import REFIT_SHARE
 from redraft.revision.default.search.rejections import LEAST_LABELS
-from redraft.rules import FALSE, Rule, parse
 from redraft.rules.diff import describe, diff, digest_of
 from redraft.sharing.fitting import Draft, Proposal, Rejection, Version, fit
 from redraft.sharing.influence import HALF_LIFE, influence
+from redraft.sharing.levels import parsed
 from redraft.sharing.sample import Sample
 from redraftd.engine.decisions import Pending, Waiting, check_seen
 from redraftd.engine.move import Move
@@ -36,6 +37,7 @@ class OwnerState(msgspec.Struct, tag="owner"):
     pieces: list[Sample] = []
     seen: int = 0  # records received
     fitted: int = 0  # of those, by the last fit
+    corrected: float = 0  # the labels that have changed since, as a share of the rarer class
     epoch: int = 0  # a fit that began in an earlier one is thrown away
     tainted: bool = False  # the last fit had records that are now withdrawn
     draft: Draft | None = None
@@ -50,6 +52,10 @@ class OwnerState(msgspec.Struct, tag="owner"):
 class Owner:
     def __init__(self) -> None:
         self.state = OwnerState()
+
+    @property
+    def bytes(self) -> int:
+        return sum(piece.bytes for piece in self.state.pieces)
 
     def inherit(self, old: "Owner", move: Move) -> None:
         if move.takes_key(SHARED):
@@ -69,6 +75,10 @@ class Owner:
     def receive(self, event: SampleReceived) -> None:
         state, records = self.state, event.sample.records.copy()
         self._withdraw(event.withdrawn)
+        if len(event.corrections):
+            sample, changed = Sample.merged(state.pieces).corrected(event.corrections)
+            rarer = np.bincount(sample.records["label"], sample.records["weight"], 2).min()
+            state.pieces, state.corrected = [sample], state.corrected + changed / max(float(rarer), 1)
         records["arrived"] = state.seen + 1 + np.arange(len(records))
         state.seen += len(records)
         state.pieces.append(Sample(records, event.sample.rows))
@@ -87,9 +97,10 @@ class Owner:
         state = replace(self.state, pieces=list(self.state.pieces))
         # A tenth more at 10,000 records, and a smaller share later, when a record changes less.
         wanted = min(max(1.6 * state.fitted**0.7, FEWEST_NEW), MOST_NEW)
-        if not (settings := state.settings) or not (state.tainted or state.seen - state.fitted >= wanted):
+        prune = state.tainted or state.corrected >= REFIT_SHARE
+        if not (settings := state.settings) or not (prune or state.seen - state.fitted >= wanted):
             return None
-        expert, rule = _parsed(settings.expert), _parsed(state.pending.rule if state.pending else self.rule)
+        expert, rule = parsed(settings.expert), parsed(state.pending.rule if state.pending else self.rule)
 
         rejected = [one for one in state.rejected if state.seen < one.until]
 
@@ -100,16 +111,17 @@ class Owner:
                 rule,
                 state.draft,
                 settings.unnamed,
-                state.tainted,
+                prune,
                 rejected,
             )
-            return Fitted(fit=found, seen=state.seen, epoch=state.epoch)
+            return Fitted(fit=found, seen=state.seen, corrected=state.corrected, epoch=state.epoch)
 
         return run
 
     def finish(self, event: Fitted, now: int) -> list[Entry]:
         state, found, entries = self.state, event.fit, []
         state.fitted, state.tainted, state.draft = event.seen, False, found.draft
+        state.corrected -= event.corrected
         changes: dict[str, Any] = {}
         if found.proposal and state.settings:
             state.pending, state.drafted = found.proposal, state.drafted + 1
@@ -141,7 +153,7 @@ class Owner:
 
     def _seen(self, revision: int, digest: str | None) -> tuple[Proposal, Entry]:
         state = self.state
-        waiting = state.pending and Waiting(state.drafted, state.pending.rule, str(_parsed(self.rule)))
+        waiting = state.pending and Waiting(state.drafted, state.pending.rule, str(parsed(self.rule)))
         return cast(Proposal, state.pending), check_seen(waiting, state.version.revision, revision, digest)
 
     def roll_back(self, revision: int) -> None:
@@ -178,7 +190,7 @@ class Owner:
 
     def _entry(self, proposal: Proposal, now: int, pending: bool) -> Entry:
         """It has no examples, which would show one tenant's records to those who look after another."""
-        previous, rule, sample = _parsed(self.rule), _parsed(proposal.rule), Sample.merged(self.state.pieces)
+        previous, rule, sample = parsed(self.rule), parsed(proposal.rule), Sample.merged(self.state.pieces)
         sample = Sample(sample.records[order := sample.records["arrived"].argsort()], sample.rows.take(order))
         records = sample.records
         weights = records["weight"] * 0.5 ** np.minimum(
@@ -200,7 +212,3 @@ class Owner:
             "digest": digest_of(str(previous), proposal.rule),
             "pending": pending,
         }
-
-
-def _parsed(rule: str | None) -> Rule:
-    return parse(rule, stored=True) if rule else FALSE

@@ -1,7 +1,7 @@
 """Each tenant's models: open in their pools, parked as bytes to save memory, or set aside after an error."""
 
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from itertools import compress
 from typing import Any
@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from redraft.compiled import Array
 from redraft.errors import RedraftError
 from redraft.pool import Revision
+from redraft.sharing.levels import SharedRule, changes
 from redraftd.config.model import Learner, Setup
 from redraftd.engine.events import Configure, SetAside
 from redraftd.engine.move import Move
@@ -40,6 +41,7 @@ class TenantModels:
         self.groups: list[Group] = []
         self.succession, self.sizes = Succession(), Sizes()
         self.aside: dict[str, dict[str, SetAside]] = {}  # by tenant and model
+        self.shared_rule: Callable[[int], SharedRule | None] = lambda tenant: None  # which sharing sets
         self.parked, self.scorecards = Parked(), Scorecards()
         self._failures: list[SetAside] = []  # that the journal does not have yet
         self._numbers: dict[bytes, int] = {}
@@ -136,7 +138,11 @@ class TenantModels:
             if (names := self.group_of(tenant).names).is_revised:
                 self.scorecards.renew(tenant, names.of_term[revision.new_terms].tolist(), revision.revision)
         message = msgspec.structs.asdict(revision)
-        del message["step"], message["new_terms"]
+        del message["step"], message["new_terms"], message["defers"]
+        if model == "model" and (shared := self.shared_rule(tenant)):
+            old, new = map(shared.under, (revision.previous, revision.rule), revision.defers)
+            message |= {"rule": new, "previous": old, "changes": changes(old, new)}
+            message["shared"] = shared.facts(revision.rule, revision.defers[1])
         origin = {
             "tenant": self.tenants.names[tenant],
             "model": model,
@@ -146,7 +152,19 @@ class TenantModels:
         return origin | message
 
     def describe(self, tenant: int, model: str = "model") -> dict[str, Any]:
-        return self._ask(tenant, model, "describe") or {}
+        """As `Pool.describe`, but with the rules that give the verdicts, if a shared one has a part."""
+        facts = self._ask(tenant, model, "describe") or {}
+        if facts and model == "model" and (shared := self.shared_rule(tenant)):
+            facts["rule"] = shared.under(facts["rule"], facts["defers"])
+            if facts["pending"]:
+                facts["pending_rule"] = shared.under(facts["pending_rule"], facts["pending_defers"])
+        return facts
+
+    def levels_of(self, tenant: int) -> dict[str, Any]:
+        """Under `shared`, the shared revision and the tenant's own edits of it. Empty if it has none."""
+        shared = self.shared_rule(tenant)
+        facts = shared and self._ask(tenant, "model", "describe")
+        return {"shared": shared.facts(facts["rule"], facts["defers"])} if shared and facts else {}
 
     def rule_of(self, tenant: int) -> str | None:
         """The rule in force: the revised one, or failing that the one that the model started from."""

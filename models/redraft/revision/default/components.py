@@ -10,6 +10,7 @@ from redraft.revision.default.ensemble.recent_labels import RECENT_LABELS
 from redraft.revision.default.ensemble.stacking import INPUTS, STACKER
 from redraft.revision.default.search.budget import SEARCH
 from redraft.revision.default.search.rejections import REJECTIONS
+from redraft.revision.default.search.shared_rule import SHARED_RULE
 from redraft.revision.default.search.trial import TRIAL
 from redraft.revision.default.state.fields import MAX_FIELDS, VOCABULARY
 from redraft.revision.default.state.memory import MEMORY
@@ -25,6 +26,7 @@ COMPONENTS = (
     SEARCH,
     TRIAL,
     REJECTIONS,
+    SHARED_RULE,
     DRIFT,
     DISPERSION,
     *MEMBERS,
@@ -57,6 +59,7 @@ ENCODED_RECORD = struct(
     baseline="?",  # the expert's rule fires
     drafted="?",  # the draft does
     proposed="?",  # the newest revision does
+    shared="i8",  # the shared rule's verdict, or NO_CLASS
     fired=("i2", MAX_CONDITIONS),  # these terms of the rule last tried
     fired_count="i8",
     seq="i8",

@@ -11,7 +11,7 @@ from redraft.pool import NO_CLASS
 from redraft.revision.default import dispersion
 from redraft.revision.default.ensemble import decision, members, recent_labels, stacking
 from redraft.revision.default.sampling import recall, store
-from redraft.revision.default.search import trial
+from redraft.revision.default.search import shared_rule, trial
 from redraft.revision.default.search.edits import start_over
 from redraft.revision.default.state.memory import exemplars_of
 from redraft.revision.default.state.rule import Conditions
@@ -104,9 +104,12 @@ def _refit(tenant: Struct, scratch: Struct, expert: Conditions) -> bool:
     """Forget all but the exemplars, and learn the rule and then the ensemble from those."""
     decision.reset(tenant)
     revised = start_over(tenant, scratch.search, expert)
-    if revised:
-        trial.propose(tenant, scratch.search)
     trial.reset(tenant)
+    if revised and shared_rule.is_followed(tenant, scratch.record):
+        trial.note_edit(tenant)
+        revised = False
+    elif revised:
+        trial.propose(tenant, scratch.record, scratch.search)
     dispersion.reset(tenant)
     tenant.drift.cusum = tenant.drift.age = tenant.drift.error_count = 0
     members.reset(tenant, scratch.record)

@@ -11,10 +11,9 @@ from redraft.advice import no_advice
 from redraft.compiled import Array
 from redraft.errors import RedraftError
 from redraft.features.rows import Rows
-from redraft.pool import Pool, Revision, Steps, Verdicts
+from redraft.pool import Defers, Pool, Revision, Steps, Verdicts
 from redraft.revision.default import step
 from redraft.revision.default.encoding.formulas import Formulas
-from redraft.revision.default.ensemble import advice
 from redraft.revision.default.search import rejections
 from redraft.revision.default.search.expert import Expert
 from redraft.revision.default.search.wording import RuleWriter, Wording
@@ -101,8 +100,6 @@ class RulePool(Pool):
                 else:
                     replaced[slot, int(results.revision[row])] = self._wording(slot)
                     revisions.append(self._revision(slot, row, self._options.approve == "manual"))
-        if self._options.approve == "manual":
-            _as_approved(results, steps.advice["verdict"])  # type: ignore[index]
         return Verdicts(
             *results[:4],
             terms=self._terms(steps.slot, results, replaced),
@@ -125,9 +122,8 @@ class RulePool(Pool):
             "drift": float(buffer.state("drift")["reported"]),
             "overflow": int(buffer.state("vocabulary")["overflow"]),
             "remembered": used.exemplars,
-            "overrules_shared": advice.overrules(buffer.state("advice"), bool(rule["revision"]))
-            if self._options.approve == "auto"
-            else [bool(rule["revision"])] * 2,
+            "defers": _defers(rule["defers"], rule["revision"]),
+            "pending_defers": _defers(rule["proposed_defers"], rule["drafted"]) if waits else None,
         }
 
     def bytes_of(self, slot: int) -> int:
@@ -149,7 +145,6 @@ class RulePool(Pool):
 
     def approve(self, slot: int, revision: int) -> Revision:
         self._check_pending(slot, revision)
-        self._models[slot].buffer.state("advice")["leads"] = advice.PROVEN
         return self._revision(slot, 0, pending=False)
 
     def reject(self, slot: int, revision: int) -> None:
@@ -158,6 +153,7 @@ class RulePool(Pool):
         learned, earlier = int(old.state("stream")["learned"]), old.part("rejections.rejected")
         has_lapsed = learned >= old.state("rejections")["until"]
         edits = rejections.with_edits(earlier[:0] if has_lapsed else earlier, old.in_force(), old.proposed())
+        has_edits = self._writer.word(old, old.proposed()).text != self._wording(slot).text
         self._place(slot, buffer := old.resized(old.capacity._replace(rejected=len(edits))))
         buffer.part("rejections.rejected")[:] = edits
         state, rule, trial = map(buffer.state, ("rejections", "rule", "trial"))
@@ -165,6 +161,10 @@ class RulePool(Pool):
         for name in "draft", "proposed", "steady":  # the search starts again from the rule in force
             rule[f"{name}_size"] = rule["in_force_size"]
             buffer.part(f"rule.{name}")[:] = buffer.part("rule.in_force")
+        defers = _defers(rule["defers"], rule["revision"])
+        if not has_edits:  # so what was rejected is that the other rule gets the last word
+            buffer.state("shared_rule")["barred_until"][rule["proposed_defers"] != defers] = state["until"]
+        rule["proposed_defers"] = defers
         trial["edits"] = trial["lead"] = trial["squares"] = 0
 
     def _check_pending(self, slot: int, revision: int) -> None:
@@ -188,6 +188,7 @@ class RulePool(Pool):
         buffer, old = self._models[slot].buffer, self._wording(slot)
         new, rule = self._writer.word(buffer, buffer.proposed()), buffer.state("rule")
         new_terms = self._new_terms(buffer)
+        defers = _defers(rule["defers"], rule["revision"]), _defers(rule["proposed_defers"], rule["drafted"])
         if not pending:
             buffer.enact()
             self._models[slot].wording = new
@@ -202,6 +203,7 @@ class RulePool(Pool):
             evidence=int(rule["evidence"]),
             pending=pending,
             new_terms=new_terms,
+            defers=defers,
         )
 
     def _new_terms(self, buffer: Buffer) -> list[int]:
@@ -229,7 +231,5 @@ class RulePool(Pool):
         return names
 
 
-def _as_approved(results: step.StepOutputs, shared: Array) -> None:
-    """Labels choose no rule: the shared one is in force until a revision of the tenant's own is approved."""
-    follows = (shared >= 0) & (results.revision == 0)
-    results.revised[:] = np.where(follows, shared == 1, results.fired.any(axis=1))
+def _defers(sides: Array, revision: int) -> Defers:
+    return bool(sides[0] or not revision), bool(sides[1] or not revision)

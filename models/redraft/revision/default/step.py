@@ -14,7 +14,7 @@ from redraft.revision.default.encoding.ranks import refit_ranks
 from redraft.revision.default.encoding.vocabulary import encode
 from redraft.revision.default.ensemble import advice, decision, linear, members, recent_labels, stacking
 from redraft.revision.default.sampling import remember
-from redraft.revision.default.search import budget, trial
+from redraft.revision.default.search import budget, shared_rule, trial
 from redraft.revision.default.search.conditions import fires
 from redraft.revision.default.search.edits import purge, revise
 from redraft.revision.default.search.scratch import SEARCH_SCRATCH
@@ -46,7 +46,7 @@ class StepOutputs(NamedTuple):
     probability: Array
     revised: Array
     revision: Array
-    fired: Array  # uint8 (rows, bytes): a bit for each term of the rule in force
+    fired: Array  # uint8 (rows, bytes): a bit for each term of the own rule in force, if it has a say
     reasons: Array  # int16 (rows, any): the fields that overruled it, then -1
 
 
@@ -66,11 +66,12 @@ def step(tenant: Struct, scratch: Struct, cursor: Struct, batch: StepInputs, res
 
     # Try the rule in force, the newest revision if that waits for approval, and the draft if it is on trial.
     advised = steps.advice[row]  # type: ignore[index]
-    record.drafted = in_force = fires(in_force_of(tenant), record)
-    results.revised[row] = advice.rule_verdict(tenant, advised, in_force)
+    record.shared, record.drafted = advised.verdict, fires(in_force_of(tenant), record)
+    results.revised[row] = shared_rule.verdict_in_force(tenant, record, record.drafted)
     results.revision[row] = tenant.rule.revision
-    for place in range(record.fired_count):
-        results.fired[row, record.fired[place] >> 3] |= 1 << (record.fired[place] & 7)
+    if record.shared != 1 or not shared_rule.verdict_in_force(tenant, record, False):
+        for place in range(record.fired_count):
+            results.fired[row, record.fired[place] >> 3] |= 1 << (record.fired[place] & 7)
     if tenant.rule.drafted != tenant.rule.revision:
         record.drafted = fires(proposed_of(tenant), record)
     record.proposed = record.drafted
@@ -81,6 +82,7 @@ def step(tenant: Struct, scratch: Struct, cursor: Struct, batch: StepInputs, res
     members.predict(tenant, record)
     score = advice.blend(tenant, record, advised, stacking.blend(tenant, record))
     record.probability = recent_labels.probability(tenant, record, score)
+    decision.temper(tenant, record, advised.unlabelled)
     decision.decide(tenant, record, alarm_cost, miss_cost)
     results.prediction[row], results.probability[row] = record.prediction, record.probability
     if results.reasons.shape[1] and record.prediction != results.revised[row]:
@@ -97,7 +99,6 @@ def step(tenant: Struct, scratch: Struct, cursor: Struct, batch: StepInputs, res
     record.weight = 1 / np.sqrt(tenant.dispersion.factor)
     stacking.learn(tenant, record)
     advice.learn(tenant, record, advised)
-    advice.compare_rules(tenant, record, advised, in_force, cost)
 
     # Learn the record. New fields and categories are admitted first, so that their first label counts.
     record.reencoded = record.new_fields + record.new_levels > 0
@@ -120,12 +121,15 @@ def step(tenant: Struct, scratch: Struct, cursor: Struct, batch: StepInputs, res
     # Revise the rule if the draft has passed its trial, and go on editing the draft.
     budget.earn(tenant, record.drafted != record.label, drifted)
     stake = cost * (decision.miss_factor(tenant, record.baseline) if record.label else 1.0)
-    revises = trial.passes(tenant, record, stake)
+    side = shared_rule.side_to_switch(tenant, record, stake)
+    revises = trial.passes(tenant, record, stake) or side >= 0
     if len(unnamed):
         purge(tenant, scratch.search, batch.expert)
         revises |= trial.unnamed_term(tenant, proposed_of(tenant)) >= 0
     if revises:
-        trial.propose(tenant, scratch.search)
+        trial.propose(tenant, record, scratch.search)
+    if side >= 0:
+        shared_rule.switch(tenant, side)
     revise(tenant, scratch.search, batch.expert)
     return REVISED if revises else FINISHED
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from redraft.compiled import Array, Struct, accessor, array_at, inner
-from redraft.revision.default.state.schema import Component, TableSpec, column, line_at, struct
+from redraft.revision.default.state.schema import COUNT, Component, TableSpec, column, line_at, struct
 from redraft.revision.default.state.stream import LEAST_COST
 
 # Set by trial, to hold the expert's recall on rare positives at the price of more false alarms.
@@ -19,9 +19,11 @@ FEW_POSITIVES, FEW_NEGATIVES = 25, 6000  # with fewer of both, nothing says whic
 LEAST_LEAD = 0.5  # mistakes that the model must have saved before it overrules the rule
 DEEPEST = 8.0  # and the most that it can fall behind
 
-# Until the first positive, a record that no rule flags gets at most this many in n + 2, after n such labels.
-# That is the rule of succession, under a prior that allows for rare positives; the members need longer.
-FIRST_POSITIVES = 0.3
+# A gamma prior of the share of positives where the expert's rule is silent. A rule that is nearly right
+# misses about half as many records as it flags. The shape is that of Jeffreys's prior.
+MISSES_PER_FLAG, SHAPE = 0.5, 0.5
+USUAL_FLAGGED_SHARE = 0.2  # before any record, and with no rule
+RAREST_MISS = 0.001  # before any label, since a rule that never fires may just be wrong
 
 COST_SPAN = 1000.0  # records in the average cost: about as many as the memory holds
 NUDGE = 1e-6  # keeps the probability on the side of the verdict
@@ -31,6 +33,7 @@ DECISION = Component(
     state=struct(
         lead=("f8", 2),  # what the ensemble would have saved by overruling a rule that is silent, or fires
         recall_deficit=column("f8", -1e30, 1e30),  # positives that only the expert caught, less the reverse
+        passes=COUNT,  # negatives on which the expert's rule was silent
     ),
     tables={"doubted": TableSpec(np.dtype("u1"), lambda capacity: capacity.conditions)},
 )
@@ -69,15 +72,27 @@ def _has_earned_trust(tenant: Struct, fires: bool) -> bool:
 
 
 @inner
+def temper(tenant: Struct, record: Struct, unlabelled: Array) -> None:
+    """Until the expert's rule has missed a positive, hold the probability where it is silent to the prior's.
+
+    The members would need hundreds of labels to learn that positives are rare. `unlabelled` is as in ADVICE.
+    """
+    passes, flags, learned = tenant.decision.passes, tenant.dispersion.counts[1], tenant.stream.learned
+    if passes + flags != learned or record.baseline or record.drafted or record.advice.followed:
+        return
+    records = learned + unlabelled[0] + unlabelled[1]
+    share = (flags + unlabelled[1] + 2 * USUAL_FLAGGED_SHARE) / (records + 2)
+    prior = max(MISSES_PER_FLAG * (share if tenant.capacity.atoms else USUAL_FLAGGED_SHARE), RAREST_MISS)
+    excess = record.probability * (SHAPE / prior + passes) / SHAPE
+    record.probability /= np.sqrt(1 + excess * excess)  # a soft limit, which keeps records in their order
+
+
+@inner
 def decide(tenant: Struct, record: Struct, alarm_cost: float, miss_cost: float) -> None:
     """Take the cheaper verdict, unless that overrules the draft without the evidence to do so."""
     plain = np.isnan(miss_cost)
     if plain:
         alarm_cost, miss_cost = 1.0, miss_factor(tenant, record.baseline)
-    unflagged = tenant.dispersion.counts[0]
-    only_negatives = tenant.stream.seen[1] == 0 and unflagged > 0
-    if only_negatives and not (record.baseline or record.drafted or record.advice.followed):
-        record.probability = min(record.probability, FIRST_POSITIVES / (unflagged + 2))
     record.preferred = record.probability * miss_cost > (1 - record.probability) * alarm_cost
     trusted, doubted = _has_earned_trust(tenant, record.drafted), doubted_of(tenant)
     for place in range(record.fired_count):  # what a term blocks may never get a label
@@ -112,6 +127,7 @@ def keep_score(tenant: Struct, record: Struct, alarm_cost: float, miss_cost: flo
         tenant.decision.lead[side] = max(lead, -DEEPEST * max(stream.cost[0], stream.cost[1]))
     if label:
         tenant.decision.recall_deficit += int(record.baseline) - int(record.prediction)
+    tenant.decision.passes += not (label or record.baseline)
     doubt(tenant, record)
     stream.seen[int(label)] += 1
     return miss_cost if label else alarm_cost
@@ -126,5 +142,6 @@ def doubt(tenant: Struct, record: Struct) -> None:
 @inner
 def reset(tenant: Struct) -> None:
     tenant.decision.lead[0] = tenant.decision.lead[1] = tenant.decision.recall_deficit = 0
+    tenant.decision.passes = 0
     for term in range(tenant.capacity.conditions):
         doubted_of(tenant)[term] = False

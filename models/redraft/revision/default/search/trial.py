@@ -3,6 +3,7 @@
 import numpy as np
 
 from redraft.compiled import Struct, inner
+from redraft.revision.default.search import shared_rule
 from redraft.revision.default.search.conditions import count_cover
 from redraft.revision.default.state.fields import fields_of
 from redraft.revision.default.state.memory import exemplars_of
@@ -44,10 +45,13 @@ def passes(tenant: Struct, record: Struct, stake: float) -> bool:
     """Weigh a label, on which a mistake costs `stake`. Return whether the draft has now proved itself."""
     state = tenant.trial
     state.age += 1
-    if record.drafted == record.proposed:
+    if shared_rule.is_followed(tenant, record):
+        return False
+    drafted = shared_rule.verdict_proposed(tenant, record, record.drafted)
+    if drafted == shared_rule.verdict_proposed(tenant, record, record.proposed):
         is_shorter = tenant.rule.draft_size < tenant.rule.proposed_size
         return bool(is_shorter and state.age >= SETTLED and state.lead >= 0)
-    wins = record.drafted == record.label
+    wins = drafted == record.label
     state.lead = KEPT * state.lead + (stake if wins else -stake)
     state.squares = KEPT * KEPT * state.squares + stake * stake
     # The square root of the dispersion, since it swings the draft's lead less than it does the labels.
@@ -66,9 +70,10 @@ def unnamed_term(tenant: Struct, rule: Conditions) -> int:
 
 
 @inner
-def propose(tenant: Struct, search: Struct) -> None:
+def propose(tenant: Struct, record: Struct, search: Struct) -> None:
     """Make the draft a revision, and count the exemplars on which it and the rule in force differ."""
     draft, exemplars = draft_of(tenant), exemplars_of(tenant)
+    shared_rule.keep_sides(tenant, record)
     tenant.rule.drafted, tenant.rule.proposed_size = tenant.rule.drafted + 1, len(draft)
     for place in range(len(draft)):
         proposed_of(tenant)[place] = draft[place]

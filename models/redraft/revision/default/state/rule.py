@@ -50,6 +50,9 @@ RULE = Component(
         steady_size=column("i4", 0, MAX_CONDITIONS),
         drafted=COUNT,  # the number of the newest revision,
         revision=COUNT,  # and of the one in force
+        # Whether the shared rule has the last word where the newest revision is silent, and where it fires;
+        proposed_defers=(column("u1", 0, 1), 2),
+        defers=(column("u1", 0, 1), 2),  # and likewise for the one in force. Revision 0 always defers.
         fixes=COUNT,  # these three are the newest one's, as in `Revision`
         causes=COUNT,
         evidence=COUNT,

@@ -91,7 +91,7 @@ class Buffer:
         """Put the newest revision into force."""
         rule = self.state("rule")
         rule["in_force_size"], rule["revision"] = rule["proposed_size"], rule["drafted"]
-        self.in_force()[:] = self.proposed()
+        self.in_force()[:], rule["defers"] = self.proposed(), rule["proposed_defers"]
 
     def name(self, field: int) -> str:
         entry = self.part("vocabulary.fields")[field]
