@@ -29,6 +29,7 @@ WINDOWS = {
     "since(by shop where amount < 5)": ("since", None, ["shop"], math.inf, 5),
     "positives(by shop within 12h)": ("positives", None, ["shop"], 12 * HOUR, None),
     "positive_streak(by shop within 12h)": ("positive_streak", None, ["shop"], 12 * HOUR, None),
+    "positive_streak_age(by shop within 12h)": ("positive_streak_age", None, ["shop"], 12 * HOUR, None),
     "positive_rate(by card within 2d)": ("positive_rate", None, ["card"], 48 * HOUR, None),
 }
 # It always fires, so every prediction holds every window.
@@ -46,7 +47,9 @@ def window(earlier, now, function, subject, keys, within, below):
         and (below is None or one.fields.get("amount", below) < below)
     ]
     values = [one.fields[subject] for one in found if subject in one.fields]
-    labels = [one.label for one in sorted(found, key=lambda one: one.time) if one.label is not None]
+    labelled = [one for one in sorted(found, key=lambda one: one.time) if one.label is not None]
+    labels = [one.label for one in labelled]
+    streak = [*reversed(labels), False].index(False)
     return {
         "count": lambda: len(found),
         "sum": lambda: sum(values),
@@ -56,7 +59,8 @@ def window(earlier, now, function, subject, keys, within, below):
         "distinct": lambda: len(set(map(str, values))),
         "since": lambda: min(((now.time - one.time) / 1000 for one in found), default=None),
         "positives": lambda: sum(labels),
-        "positive_streak": lambda: [*reversed(labels), False].index(False),
+        "positive_streak": lambda: streak,
+        "positive_streak_age": lambda: (now.time - labelled[-streak].time) / 1000 if streak else None,
         "positive_rate": lambda: sum(labels) / len(labels) if labels else None,
     }[function]()
 

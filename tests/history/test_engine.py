@@ -2,12 +2,19 @@
 
 import random
 
+import msgspec
+import numpy as np
+import pyarrow as pa
 import pytest
 
 from redraft.features.records import from_records
+from redraft.features.tables import from_table
+from redraft.history.stream import push
 from redraft.rules import parse
 from redraft.rules.spelling import DERIVED
 from redraftd.engine import views
+from redraftd.engine.control import commands
+from redraftd.engine.control.export import Export
 from tests.engine.conftest import cluster  # noqa: F401
 from tests.history import reference
 from tests.history.reference import EVERY_WINDOW, HOUR, Seen
@@ -65,6 +72,31 @@ def test_history_is_scored_exported_and_deleted_with_its_tenant(cluster):  # noq
     run.snapshot()
     run.restart()
     assert (pay(run, 3, tenant="twin"), pay(run, 3)) == ({BURST: 2}, {BURST: 0})
+
+
+def test_a_history_too_large_for_an_import_is_exported_in_part_and_imports(cluster):  # noqa: F811
+    run, size = cluster(model={"rule": f"{BURST} >= 0"}, limits={"memory": "512Mi"}), 250_000
+    cards, times = from_table(pa.table({"card": np.arange(size)})), START - np.arange(size)[::-1]
+    pay(run, 1)
+    engine = run.tasks[0].engine
+    push(engine.join.history, engine.models.groups[0].windows, 0, cards, times, np.full(size, -1), 2)
+    file = msgspec.convert(exported(run, "acme"), Export)
+    run.send("control", *commands.write(commands.Import(tenant="twin", who="-", why="-", file=file)))
+    assert 0 < file.content.history_left_out < size
+    assert [pay(run, card, tenant="twin", card=card, time=START)[BURST] for card in (0, size - 1)] == [0, 1]
+
+
+def test_a_rule_that_names_no_amount_gains_a_condition_on_the_usual_amount():
+    draw, run = random.Random(0), Cluster(model={"rule": 'country == "XX"', "entities": ["card"]})
+    records = []
+    for number in range(1500):
+        card, is_fraud = draw.randrange(12), draw.random() < 0.06
+        features = {"card": f"c{card}", "country": "FR", "amount": 3**card * draw.uniform(1, 2) * 9**is_fraud}
+        records.append(record(number, is_fraud, features=features, time=START - (1500 - number) * 60_000))
+    run.send("instances", *records)
+    assert "amount / mean(amount by card within 30d) >" in run.out["rules"][-1]["rule"]
+    last = [one for one in run.out["predictions"] if one["revised"]][-1]
+    assert last["history"]["mean(amount by card within 30d)"] > 0
 
 
 def test_an_unchanged_history_is_not_written_again(cluster):  # noqa: F811

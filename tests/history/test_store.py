@@ -15,6 +15,7 @@ from redraft.history.store import EXPORTED, Store, opened
 from redraft.history.stream import peek, push
 from redraft.rules import parse
 from redraft.rules.spelling import DERIVED
+from redraft.rules.tree import Field
 from tests.history import reference
 from tests.history.reference import HOUR, WINDOWS, Seen
 
@@ -59,7 +60,7 @@ def test_every_function_is_its_definition_across_cuts_and_copies(seed, disorder)
         if (upheaval := draw.random()) < 0.3:
             store = reopened(store, saved)
         elif upheaval < 0.5:
-            history = opened(store.export(0))
+            history = opened(store.export(0)[0])
             store.erase(0)
             store.adopt(0, history)
         elif upheaval < 0.7:
@@ -67,11 +68,58 @@ def test_every_function_is_its_definition_across_cuts_and_copies(seed, disorder)
     assert found == [reference.windows(stream[:at], one) for at, one in enumerate(stream)]
 
 
+@pytest.mark.parametrize("named", [[], ["total"]])
+def test_amounts_are_found_in_each_record_and_have_their_definitions_values(named):
+    draw, store, found = random.Random(0), Store(), []
+    plan = plan_for([], ["card"], named, skipped=["fee"])
+    ranked = ["TX amount", "total", "unitPrice", "bytes_in"]
+    stream = []
+    for number in range(150):
+        names = draw.sample([*ranked, "age", "price_id", "fee.amount"], draw.randint(0, 7))
+        fields = {"card": draw.randrange(3)} | {name: draw.randint(1, 99) for name in names}
+        stream.append(Seen(10**12 + number * 9 * HOUR, fields))
+    while batch := stream[len(found) : len(found) + draw.randint(1, 9)]:
+        records, times = [one.fields for one in batch], [one.time for one in batch]
+        found += values_in(pushed(store, plan, records, times, seq=1 + len(found)))
+
+    earlier = []
+    for now, values in zip(stream, found, strict=True):
+        others = [name for name in ranked if name in now.fields and name not in named][: 3 - len(named)]
+        expected, own = (
+            {},
+            {name: now.fields[name] for name in ("card", *named, *others) if name in now.fields},
+        )
+        for name in *named, *others:
+            field, key = Field(name), "by card within"
+            mean = reference.window(earlier, now, "mean", name, ["card"], 30 * 24 * HOUR, None)
+            most = reference.window(earlier, now, "max", name, ["card"], 7 * 24 * HOUR, None)
+            usual, peak = f"mean({field} {key} 30d)", f"max({field} {key} 7d)"
+            expected |= {usual: mean, peak: most, f"{peak} / {usual}": most and most / mean}
+            expected[f"{field} / {usual}"] = mean and name in own and own[name] / mean
+        assert {name: value for name, value in values.items() if "mean" in name or "max" in name} == {
+            name: value for name, value in expected.items() if value
+        }
+        earlier.append(Seen(now.time, own))
+
+
+def test_an_export_over_its_limit_has_the_latest_keys_and_counts_the_others():
+    plan, store, copy, size = plan_of("count(by card within 1h)"), Store(), Store(), 5000
+    cards, times = [{"card": card} for card in range(size)], np.full(size, 10**12)
+    pushed(store, plan, cards, times)
+    data, left_out = store.export(0, 100_000)
+    copy.adopt(0, history := opened(data))
+    assert 99_900 < history.words.nbytes <= 100_000
+    counts = peek(copy, plan, 0, from_records(cards), times).numbers(plan.names[0])
+    assert counts.tolist() == [0] * left_out + [1] * (size - left_out)
+
+
 def test_a_busy_key_is_exact_up_to_the_limit_and_then_lacks_one_pane_at_most():
-    streak = "positive_streak(by card within 1h)"
+    streak, age = "positive_streak(by card within 1h)", "positive_streak_age(by card within 1h)"
     names = [f"{function} by card within 1h)" for function in ("sum(x", "max(x", "distinct(x")]
     plan, size = (
-        plan_of(streak, "count(by card within 1h)", "positives(by card within 1h)", "since(by card)", *names),
+        plan_of(
+            streak, age, "count(by card within 1h)", "positives(by card within 1h)", "since(by card)", *names
+        ),
         30_000,
     )
     times = 10**12 + 500 * np.arange(size)
@@ -92,6 +140,7 @@ def test_a_busy_key_is_exact_up_to_the_limit_and_then_lacks_one_pane_at_most():
         assert np.array_equal(distinct[calm], true[calm])
     assert np.array_equal(positives, count)
     assert np.array_equal(rows.numbers(DERIVED + streak), count)
+    assert np.array_equal(rows.numbers(DERIVED + age)[1:], (times - times[at - count.astype(int)])[1:] / 1000)
     assert np.array_equal(total, count * (2 * at - count - 1) / 2)
     assert np.array_equal(most[1:], at[:-1])
     assert np.array_equal(since[1:], np.diff(times) / 1000)
@@ -141,7 +190,7 @@ def test_idle_keys_take_no_memory_and_an_erased_tenant_leaves_nothing():
 @pytest.mark.parametrize(("word", "value"), [(3, 2**60), (3, 0), (4, 2**16 * 9 + 2**32), (4, 2**16 + 2**33)])
 def test_an_export_with_impossible_lengths_is_refused(word, value):
     pushed(store := Store(), plan_of("since(by card)"), [{"card": 1}], [10**12])
-    history = opened(store.export(0))
+    history = opened(store.export(0)[0])
     history.words[word] = value
     with pytest.raises(RedraftError, match="impossible length"):
         opened(EXPORTED.dump(history))

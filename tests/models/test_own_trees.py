@@ -2,6 +2,8 @@
 
 import numpy as np
 import pyarrow as pa
+import pytest
+from scipy.special import expit
 
 from redraft.features.tables import from_table
 from redraft.pool import Steps
@@ -42,3 +44,16 @@ def test_cuts_saves_and_other_tenants_change_nothing():
     cuts = np.sort(np.random.default_rng(1).choice(SIZE, 12, replace=False))
     assert np.array_equal(play(BoostedPool, cuts, reopen=True)[0], whole)
     assert np.array_equal(play(BoostedPool, rows=IS_LARGE)[0], whole[IS_LARGE])
+
+
+def test_rare_positives_get_trees_whose_probabilities_add_up():
+    size, draw = 70_000, np.random.default_rng(2)
+    x = draw.normal(size=(4, size))
+    labels = (draw.random(size) < 1 / (1 + np.exp(9 - 4 * x[1] * x[2] * (x[3] > 1)))).astype(np.int64)
+    rows, pool = from_table(pa.table(dict(zip("abcd", x, strict=True)))), BoostedPool(None, Options())
+    slots, costs, silent = np.full(size, pool.add()), np.full((size, 2), np.nan), np.zeros(size, bool)
+    pool.run(rows, Steps(slots, labels, ~silent, np.arange(size), silent, costs))
+    trees = pool._large[slots[0]].forest.trees
+    assert labels.mean() < 0.006
+    assert trees.positive_share == pytest.approx(labels.mean(), rel=0.25)
+    assert expit(trees.scores(rows, silent)).mean() == pytest.approx(labels.mean(), rel=0.25)

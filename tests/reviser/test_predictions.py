@@ -117,6 +117,16 @@ def test_a_rule_that_catches_every_rare_positive_loses_none_when_it_is_narrowed(
     assert (flagged & ~labels).sum() < 0.4 * (fired & ~labels).sum()
 
 
+def test_false_alarms_are_dropped_once_recall_is_far_above_the_experts():
+    rule, rows, draw = "amount > 1250 and not verified", payments(60_000, 0), np.random.default_rng(4)
+    fired = holds(rule, rows)
+    labels = fired & (draw.random(rows.size) < 0.03) | holds("country == 'NG' and age > 67", rows)
+    flagged, late = Run(rule).play(rows, labels).prediction == 1, np.arange(rows.size) >= 30_000
+    assert labels.mean() < 0.01
+    assert (flagged & labels)[late].sum() > 2 * (fired & labels)[late].sum()
+    assert (flagged & ~labels)[late].sum() < 0.1 * (fired & ~labels)[late].sum()
+
+
 @pytest.mark.parametrize("miss", [3, 50, "amount"])
 def test_costs_lower_the_total_cost(miss):
     rule, rows, labels, fired = fraud(60_000, 0, sharp=False)

@@ -38,7 +38,9 @@ def detail(cluster, tenant="acme"):
 def exported(cluster, tenant="acme"):
     task, number = home(cluster, tenant)
     return json.loads(
-        msgspec.json.encode(tenant_snapshot.export(task.engine.models, task.engine.join.history, number))
+        msgspec.json.encode(
+            tenant_snapshot.export(task.engine.models, task.engine.join.history, number, task.config.limits)
+        )
     )
 
 

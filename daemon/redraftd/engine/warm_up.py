@@ -1,5 +1,7 @@
 """Checking a configuration's models, and compiling their kernels, before any record depends on them."""
 
+from itertools import product
+
 import msgspec
 import numpy as np
 
@@ -57,8 +59,9 @@ def _use_history(plan: Plan, history: store.Store) -> None:
     """Compile what scoring over HTTP, an export, an import and a trim need."""
     peek(history, plan, 0, from_records([{}]), np.ones(1, np.int64))
     copy = store.Store()
-    for exported in filter(None, map(history.export, range(len(history.clocks)))):
-        copy.adopt(len(copy.clocks), store.opened(exported))
+    for tenant, limit in product(range(len(history.clocks)), (0, 2**20)):
+        if exported := history.export(tenant, limit)[0]:
+            copy.adopt(len(copy.clocks), store.opened(exported))
     copy.trim(0)
 
 

@@ -35,7 +35,7 @@ READS: dict[str, Callable[[Task, int], Any]] = {
     "/pending": views.pending,
     "/counts": lambda task, tenant: counts_of(task.engine.models, tenant),
     "/export": lambda task, tenant: tenant_snapshot.export(
-        task.engine.models, task.engine.join.history, tenant
+        task.engine.models, task.engine.join.history, tenant, task.config.limits
     ),
 }
 _HEADERS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}

@@ -109,16 +109,16 @@ def count_since(block: Block, start: int) -> int:
 
 
 @inner
-def streak(block: Block, time: int, within: int) -> float:
-    """The sum of a window's latest panes, back to the first that has a value of 0."""
-    count = 0.0
+def streak(block: Block, time: int, within: int, count: float, first: int) -> tuple[float, int]:
+    """Carry a streak's count and first time back through a window's panes, until one has a value of 0."""
     for back in range(RING if block.words else 0):
         pane = pane_at(block, (time // width_of(within) - back) % RING)
         if time - within <= pane.first and pane.last <= time:
             if pane.total < pane.valued:
                 break
-            count += pane.total
-    return count
+            if pane.total:
+                count, first = count + pane.total, pane.first
+    return count, first
 
 
 @inner

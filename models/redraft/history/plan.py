@@ -3,7 +3,7 @@
 Windows with the same keys, value and condition read one *series* of events, whatever their lengths.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import NamedTuple, cast
 
@@ -12,6 +12,7 @@ import numpy as np
 from redraft.compiled import Array, inner, leaf
 from redraft.errors import RedraftError
 from redraft.features.rows import Rows, hash_texts, mix, symbol_table
+from redraft.history.amounts import NONE, Amounts, amounts_in
 from redraft.history.blocks import HEADER, NEVER
 from redraft.history.panes import REGISTERS, SKETCHES_WORDS
 from redraft.parsing.durations import milliseconds
@@ -31,13 +32,14 @@ FUNCTIONS = (
     "positives",
     "positive_rate",
     "positive_streak",
+    "positive_streak_age",
     "sum",
     "mean",
     "min",
     "max",
     "distinct",
 )
-COUNT, SINCE, POSITIVES, POSITIVE_RATE, STREAK, SUM, MEAN, MIN, MAX, DISTINCT, RATIO = range(11)
+COUNT, SINCE, POSITIVES, POSITIVE_RATE, STREAK, STREAK_AGE, SUM, MEAN, MIN, MAX, DISTINCT, RATIO = range(12)
 LABELS, NUMBERS, HASHES = range(3)  # what a series' events hold
 
 SERIES = np.dtype(
@@ -49,7 +51,9 @@ SERIES = np.dtype(
     align=True,
 )
 # The windows of a series are in order of length, and the first of each length `folds` events into its panes.
-WINDOW = np.dtype([("function", "i8"), ("within", "i8"), ("folds", "?")], align=True)
+# A RATIO divides an earlier window, or else the record's OWN value, by its mean.
+WINDOW = np.dtype([("function", "i8"), ("within", "i8"), ("folds", "?"), ("numerator", "i8")], align=True)
+OWN = -1
 # `key` is 0 if the record lacks one. It joins the series if it `counts`.
 INPUT = np.dtype([("key", "u8"), ("value", "f8"), ("counts", "?")], align=True)
 
@@ -72,17 +76,31 @@ class _Wanted(NamedTuple):
     function: int
     name: str
     window: t.Window
+    numerator: t.Operand | None = None
+
+
+def placeholder(place: int) -> t.Field:
+    """Stands for the amount that each record has in that place. No record has a field of this name."""
+    return t.Field(f"{DERIVED}{DERIVED}{place}")
 
 
 class Plan:
-    """For each of the `ratios`, which are means, it also derives the record's own value divided by that."""
+    """Each of the `ratios` divides a mean's subject, or a shorter window of the same series, by that mean.
 
-    def __init__(self, windows: Sequence[t.Window], ratios: Sequence[t.Window] = ()) -> None:
+    Windows may be over so many `placeholders`, which stand for a record's amounts other than the `skipped`.
+    """
+
+    def __init__(
+        self,
+        windows: Sequence[t.Window],
+        ratios: Sequence[tuple[t.Operand, t.Window]] = (),
+        placeholders: int = 0,
+        skipped: Sequence[str] = (),
+    ) -> None:
         wanted = [_wanted(one, FUNCTIONS.index(one.function), one.name) for one in dict.fromkeys(windows)]
-        for mean in ratios:
-            wanted.append(
-                _wanted(mean, RATIO, f"{DERIVED}{t.Arithmetic(cast(t.Operand, mean.subject), '/', mean)}")
-            )
+        for numerator, mean in ratios:
+            name = f"{DERIVED}{t.Arithmetic(numerator, '/', mean)}"
+            wanted.append(_wanted(mean, RATIO, name)._replace(numerator=numerator))
         if len(wanted) > MAX_WINDOWS:
             raise RedraftError(
                 f"The rules and entities need {len(wanted)} windows, and the limit is {MAX_WINDOWS}."
@@ -90,20 +108,24 @@ class Plan:
         wanted.sort(key=lambda one: one[:4])
         self.names = [one.name for one in wanted]
         self.symbols = symbol_table(self.names)
-        series, table, outputs = [], list[tuple[int, int, bool]](), list[t.Node]()
+        self._series = list(dict.fromkeys(one.series for one in wanted))
+        self._stand_ins = [str(placeholder(place)) for place in range(placeholders)]
+        self._skipped = tuple(skipped)
+        places = {one.window: place for place, one in enumerate(wanted) if one.function != RATIO}
+        series, table, outputs = [], list[tuple[int, int, bool, int]](), list[t.Node]()
         for name, group in groupby(wanted, lambda one: one.series):
             own = list(group)
             window, lengths = own[0].window, [one.within for one in own if one.within < NEVER]
             holds = HASHES if window.function == "distinct" else NUMBERS if window.subject else LABELS
             longest = max(lengths, default=0)
             keep = longest + LATENESS if len(lengths) == len(own) else NEVER
-            labels = any(one.function in (POSITIVES, POSITIVE_RATE, STREAK) for one in own)
+            labels = any(one.function in (POSITIVES, POSITIVE_RATE, STREAK, STREAK_AGE) for one in own)
             spans = len(table), len(table) + len(own), len(outputs), len(window.keys)
             series.append((hash_texts([name])[0], holds, longest, keep, labels, *spans))
-            table += [
-                (one.function, one.within, one.within in lengths and lengths.index(one.within) == place)
-                for place, one in enumerate(own)
-            ]
+            for place, one in enumerate(own):
+                folds = one.within in lengths and lengths.index(one.within) == place
+                divided = places[one.numerator] if isinstance(one.numerator, t.Window) else OWN
+                table.append((one.function, one.within, folds, divided))
             outputs += [window.where or t.TRUE, window.subject or t.Literal(0.0), *window.keys]
         self._program = Program(cast(Sequence[t.Rule], outputs))
         self.tables = Tables(
@@ -116,12 +138,44 @@ class Plan:
             np.zeros(8, np.int64),
         )
 
-    def inputs(self, rows: Rows) -> Array:
+    def amounts(self, rows: Rows) -> Amounts:
+        return amounts_in(rows, len(self._stand_ins), self._skipped)
+
+    def inputs(self, rows: Rows, amounts: Amounts) -> Array:
         """An INPUT for each record and series."""
-        inputs = np.empty((rows.size, len(self.tables.series)), INPUT)
+        inputs = np.empty((rows.size, len(self._series)), INPUT)
+        inputs["key"], filled_in = self.tables.series["key"], list(self._filled_in(self._series, amounts))
+        for number, place, names in filled_in:
+            inputs["key"][:, number] = np.append(hash_texts(names), np.uint64(0))[amounts.chosen[:, place]]
         code = self._program.code_for(rows)
         _read(code, code.registers.copy(), self.tables.series, rows, inputs)
+        for number, place, _ in filled_in:
+            inputs["value"][:, number], inputs["counts"][:, number] = amounts.numbers[:, place], True
         return inputs
+
+    def named(self, extended: Rows, amounts: Amounts) -> Rows:
+        """Name the windows over placeholders after the amounts that they were over. Cells change in place."""
+        if not amounts.fields:
+            return extended
+        symbols, places, firsts = list[str](), np.full(len(self.names), NONE), np.zeros(len(self.names), int)
+        for window, place, names in self._filled_in(self.names, amounts):
+            places[window], firsts[window] = place, len(extended.hashes) + len(symbols)
+            symbols += names
+        _rename(extended, places, firsts, amounts.chosen)
+        hashes, bounds, chars = symbol_table(symbols)
+        return extended._replace(
+            hashes=np.concatenate((extended.hashes, hashes)),
+            bounds=np.concatenate((extended.bounds[:-1], bounds + len(extended.chars))),
+            chars=np.concatenate((extended.chars, chars)),
+        )
+
+    def _filled_in(self, names: list[str], amounts: Amounts) -> Iterator[tuple[int, int, list[str]]]:
+        """For each name with a placeholder: its number, that place, and the name for each of the fields."""
+        written = [str(t.Field(field)) for field in amounts.fields]
+        for place, stand_in in enumerate(self._stand_ins):
+            for number, name in enumerate(names):
+                if stand_in in name:
+                    yield number, place, [name.replace(stand_in, field) for field in written]
 
 
 def _wanted(window: t.Window, function: int, name: str) -> _Wanted:
@@ -132,12 +186,22 @@ def _wanted(window: t.Window, function: int, name: str) -> _Wanted:
 
 
 @leaf
+def _rename(rows: Rows, places: Array, firsts: Array, chosen: Array) -> None:
+    """For each window, `places` has that of its placeholder or NONE, and `firsts` its first new symbol."""
+    for row in range(len(chosen)):
+        for at in range(rows.start[row], rows.start[row + 1]):
+            cell = rows.cells[at]
+            if cell.name < len(places) and places[cell.name] != NONE:
+                cell.name = firsts[cell.name] + chosen[row, places[cell.name]]
+
+
+@leaf
 def _read(code: Code, registers: Array, table: Array, rows: Rows, inputs: Array) -> None:
+    """Fill the `inputs`, whose keys begin as those of their series."""
     for row in range(len(inputs)):
         evaluate(code, registers, rows, row)
         for number in range(len(table)):
             series, given = table[number], inputs[row, number]
-            given.key = series.key
             for output in range(series.where + 2, series.where + 2 + series.keys):
                 hashed = _hash(rows, registers[code.outputs[output]])
                 given.key = mix(given.key * np.uint64(3) + hashed) if hashed and given.key else np.uint64(0)

@@ -37,7 +37,7 @@ class Recorder:
         return rows
 
     def save(self) -> SavedHistory:
-        return SavedHistory(self._records, self._store.export(0))
+        return SavedHistory(self._records, self._store.export(0)[0])
 
     def restore(self, saved: SavedHistory) -> None:
         self._records = saved.records

@@ -68,6 +68,10 @@ def read(arena: Arena, plan: Tables, given: Array, tenant: int, time: int, value
     total = array_at(plan.total.ctypes.data, (1,), panes.PANE)[0]
     for number in range(len(plan.series)):
         series, key = plan.series[number], given[number].key
+        if not key:
+            for place in range(series.first, series.end):
+                values[place] = np.nan
+            continue
         block = block_at(arena, find(arena, tenant, key, EVENTS))  # the block at 0 is empty
         end = _after(block, time)
         for place in range(series.first, series.end):
@@ -79,10 +83,12 @@ def read(arena: Arena, plan: Tables, given: Array, tenant: int, time: int, value
                 distinct = _add_up(arena, plan, series.holds, block, time, window.within, end)
             elif window.function == p.DISTINCT:  # the same window, with its length in other units
                 distinct = values[place - 1]
-            value = _result(window.function, total, time, given[number].value, distinct)
-            if window.function == p.STREAK:
-                value = _streak(arena, block, time, window.within, end)
-            values[place] = value if key and np.isfinite(value) else np.nan
+            numerator = given[number].value if window.numerator == p.OWN else values[window.numerator]
+            value = _result(window.function, total, time, numerator, distinct)
+            if window.function == p.STREAK or window.function == p.STREAK_AGE:
+                count, first = _streak(arena, block, time, window.within, end)
+                value = count if window.function == p.STREAK else (time - first) / 1000 if count else np.nan
+            values[place] = value if np.isfinite(value) else np.nan
 
 
 @inner
@@ -106,17 +112,18 @@ def _add_up(arena: Arena, plan: Tables, holds: int, block: Block, time: int, wit
 
 
 @inner
-def _streak(arena: Arena, block: Block, time: int, within: int, end: int) -> float:
-    """The positive labels in a window since its last negative one."""
-    events, count = _events(block), 0.0
+def _streak(arena: Arena, block: Block, time: int, within: int, end: int) -> tuple[float, int]:
+    """The positive labels in a window since its last negative one, and the time of the first."""
+    events, count, first = _events(block), 0.0, 0
     for at in range(end - 1, _after(block, time - within - 1) - 1, -1):
         label = _value(p.LABELS, events[at].value)
         if label == 0:
-            return count
-        count += label == 1
-    return (
-        count + panes.streak(_panes(arena, block, p.LABELS, within), time, within) if block.folded else count
-    )
+            return count, first
+        if label == 1:
+            count, first = count + 1, events[at].time
+    if not block.folded:
+        return count, first
+    return panes.streak(_panes(arena, block, p.LABELS, within), time, within, count, first)
 
 
 @inner
@@ -137,7 +144,7 @@ def _count_distinct(events: Array, seen: Array) -> float:
 
 
 @inner
-def _result(function: int, total: panes.Pane, time: int, own: float, distinct: float) -> float:
+def _result(function: int, total: panes.Pane, time: int, numerator: float, distinct: float) -> float:
     """NaN or infinite where there is none."""
     if function == p.COUNT:
         return float(total.count)
@@ -148,7 +155,7 @@ def _result(function: int, total: panes.Pane, time: int, own: float, distinct: f
     if function == p.MEAN or function == p.POSITIVE_RATE:
         return float(total.total / total.valued)
     if function == p.RATIO:
-        return float(own / (total.total / total.valued))
+        return float(numerator / (total.total / total.valued))
     return distinct if function == p.DISTINCT else float(total.least if function == p.MIN else total.most)
 
 

@@ -1,5 +1,6 @@
 """The history of many tenants: its memory, its bound, and its stored forms."""
 
+from bisect import bisect_left
 from collections.abc import Iterator
 
 import msgspec
@@ -65,7 +66,7 @@ class Store:
         self._compact(since := np.zeros_like(self.clocks))
         if self.size <= limit:
             return since
-        sample = self._headers(self._live(one_in=1 + int(self._counts[INDEXED]) // SAMPLE))
+        sample = self._table()[self._live(one_in=1 + int(self._counts[INDEXED]) // SAMPLE)]
         sample = sample[np.lexsort((sample["key"], -sample["touched"], sample["tenant"]))]
         held = np.cumsum(sample["words"], dtype=np.int64)
         held -= (held - sample["words"])[np.searchsorted(sample["tenant"], sample["tenant"])]
@@ -80,14 +81,22 @@ class Store:
             self._compact(np.where(np.arange(len(self.clocks)) == tenant, NEVER, 0))
             self.clocks[tenant] = 0
 
-    def export(self, tenant: int) -> bytes | None:
+    def export(self, tenant: int, limit: int = NEVER) -> tuple[bytes | None, int]:
+        """A tenant's latest blocks, up to `limit` bytes, and how many others there are.
+
+        Receipts stay behind, as do the records that wait for those labels.
+        """
         if not self.clocks[tenant : tenant + 1].any():
-            return None
-        places = self._live(tenant)
-        places = places[np.argsort(self._headers(places)["key"])]
-        words = np.empty(self._headers(places)["words"].sum(), np.int64)
+            return None, 0
+        places, table = self._live(tenant), self._table()
+        places = places[table["kind"][places] != blocks.RECEIPT]
+        count, touched, sizes = len(places), table["touched"][places], table["words"][places]
+        if 8 * sizes.sum(dtype=np.int64) > limit:
+            places = places[touched > _cut(touched, sizes, limit // 8)]
+        places = places[np.argsort(table["key"][places])]
+        words = np.empty(table["words"][places].sum(dtype=np.int64), np.int64)
         _gather(self.arena(), places, words)
-        return EXPORTED.dump(Exported(int(self.clocks[tenant]), words))
+        return EXPORTED.dump(Exported(int(self.clocks[tenant]), words)), count - len(places)
 
     def adopt(self, tenant: int, history: Exported) -> None:
         """Give a tenant that has no history what `opened` returned."""
@@ -164,8 +173,23 @@ class Store:
         places = np.empty(self._counts[INDEXED], np.int64)
         return places[: blocks.list_live(self.arena(), tenant, one_in, places)]
 
-    def _headers(self, places: Array) -> Array:
-        return self._words[places[:, None] + np.arange(HEADER)].view(BLOCK)[:, 0]
+    def _table(self) -> Array:
+        """A view with a BLOCK at every word, which means something at the places of blocks."""
+        return np.ndarray(len(self._words) - HEADER + 1, BLOCK, self._words, strides=8)
+
+
+def _cut(touched: Array, sizes: Array, most: int) -> int:
+    """The earliest seq such that the blocks touched after it have at most so many words."""
+    seqs = range(int(touched.max()) + 1)
+    return bisect_left(seqs, True, key=lambda seq: _words_after(touched, sizes, seq) <= most)
+
+
+@leaf
+def _words_after(touched: Array, sizes: Array, seq: int) -> int:
+    total = 0
+    for at in range(len(touched)):
+        total += sizes[at] * (touched[at] > seq)
+    return total
 
 
 def opened(data: bytes) -> Exported:

@@ -24,12 +24,13 @@ def push(store: Store, plan: Plan, tenant: int, rows: Rows, times: Array, labels
 
 
 def _run(store: Store, plan: Plan, tenant: int, rows: Rows, times: Array, labels: Array, seq: int) -> Rows:
-    inputs, extended, values = plan.inputs(rows), derived.with_room(rows, plan), np.empty(len(plan.names))
+    amounts, extended = plan.amounts(rows), derived.with_room(rows, plan)
+    inputs, values = plan.inputs(rows, amounts), np.empty(len(plan.names))
     done, stream = 0, (tenant, seq, times, labels)
     while True:
         done = _steps(store.arena(tenant + 1), plan.tables, inputs, stream, done, rows, values, extended)
         if done == rows.size:
-            return derived.filled(extended)
+            return plan.named(derived.filled(extended), amounts)
         store.make_room(plan.tables.most_words)
 
 

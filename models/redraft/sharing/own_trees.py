@@ -5,7 +5,7 @@ runs on a thread and comes into force at the next, so how long it takes changes 
 """
 
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import chain
 from typing import Any
 
@@ -20,7 +20,7 @@ from redraft.pool import Steps, Verdicts
 from redraft.revision.default.ensemble.advice import FIRST_TRUST, OWN_TREES
 from redraft.revision.default.pool import Options, RulePool
 from redraft.rules import Rule
-from redraft.sharing.boosting import can_fit, fit_trees
+from redraft.sharing.boosting import LEAST_OF_A_CLASS, can_fit, fit_trees
 from redraft.sharing.influence import influence
 from redraft.sharing.sample import DULLEST, EMPTY, Sample, records_of
 from redraft.sharing.table import table_of
@@ -30,8 +30,13 @@ from redraft.storage import Count, Format
 # Labels before the first check, twice what the model's own memory holds; and between two, as many as a
 # worker applies at once, so that it can wait for a fit before it needs it.
 FIRST_CHECK, BETWEEN_CHECKS = 2048, 4096
-LEAST_ERROR = 0.015  # of the revised rule. Where it errs less, trees have nothing to add.
+# Trees have nothing to add to a revised rule that errs on less than this share of all labels, and also makes
+# fewer mistakes than this for each label of the rarer class.
+LEAST_ERROR, LEAST_RARE_ERROR = 0.015, 0.25
 SAMPLE_RECORDS, SAMPLE_BYTES = 8192, 1 << 20
+# The common class is thinned to this many times the rare one, as in case-control sampling. The sample then
+# gets up to so many times the bytes, because trees learn only as much as its few rare records show.
+MOST_ODDS, MOST_ROOM = 10.0, 4.0
 USUAL_BYTES = 256  # in a record. Longer ones are admitted more rarely, which bounds what waits for a check.
 # How many times more labels a fit waits for while the last trees pay, and while they do not; but no more than
 GROWTH, IDLE_GROWTH, MOST_NEW = 1.4, 4.0, 131_072
@@ -56,10 +61,10 @@ class Forest(msgspec.Struct):
 FORMAT = Format[Forest]("saved model", Forest)
 
 
-@dataclass(slots=True)
 class _Large:
-    forest: Forest
-    fit: Future[Trees] | None = None
+    def __init__(self, forest: Forest) -> None:
+        self.forest, self.balance = forest, _balance(forest.sample)
+        self.fit: Future[Trees] | None = None
 
 
 class BoostedPool(RulePool):
@@ -101,9 +106,15 @@ class BoostedPool(RulePool):
         return super().bytes_of(slot) + self._forest_bytes(slot)
 
     def fits_needed(self, labels: int) -> list[Future[Trees]]:
-        """The unfinished fits for which `run` would wait, if a tenant learned so many more labels."""
+        """The unfinished fits for which `run` could wait, if so many more labels came.
+
+        One late label can free any number of others.
+        """
         due = (
-            one for slot, one in self._large.items() if one.forest.is_fitting and self._left(slot) <= labels
+            one
+            for slot, one in self._large.items()
+            if one.forest.is_fitting
+            and (self._left(slot) <= labels or self._models[slot].buffer.state("dispersion")["late"])
         )
         return [fit for fit in map(_begun, due) if not fit.done()]
 
@@ -152,13 +163,14 @@ class BoostedPool(RulePool):
         """Keep surprising records, and a few others that stand for the rest."""
         records = records_of(steps.label, steps.baseline, steps.costs, probabilities)
         sizes = Sample(records, rows).sizes()
-        chances = np.minimum(2 * (DULLEST + np.sqrt(records["surprise"])), 1) / np.maximum(
-            sizes / USUAL_BYTES, 1
-        )
+        chances = np.minimum(2 * (DULLEST + np.sqrt(records["surprise"])), 1)
+        chances /= np.maximum(sizes / USUAL_BYTES, 1)
         draws = (steps.seq.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(40)) / 2**24
-        records["weight"], admitted = 1 / chances, steps.learn & (draws < chances)
         for slot, own in places.items():
-            if len(kept := own[admitted[own]]):
+            balance = self._large[slot].balance
+            chances[own] = np.minimum(chances[own] * _room(balance) * _by_class(balance, records[own]), 1)
+            if len(kept := own[steps.learn[own] & (draws[own] < chances[own])]):
+                records["weight"][kept] = 1 / chances[kept]
                 records["arrived"][kept] = self._learned[slot] + self._left(slot)  # at the next check
                 recent = self._large[slot].forest.recent
                 recent.append(Sample.of(records[kept], rows.take(kept)))
@@ -168,7 +180,7 @@ class BoostedPool(RulePool):
     def _check(self, slot: int) -> None:
         buffer, learned = self._models[slot].buffer, int(self._learned[slot])
         if slot not in self._large:
-            if buffer.state("drift")["error_rate"] > LEAST_ERROR:
+            if _could_gain(buffer.state("drift")["error_rate"], buffer.state("stream")["seen"]):
                 self._large[slot] = _Large(Forest(EMPTY))
             return
         large = self._large[slot]
@@ -176,8 +188,10 @@ class BoostedPool(RulePool):
         if forest.is_fitting:
             forest.trees, large.fit = _begun(large).result(), None
         sample = Sample.merged([forest.sample, *forest.recent])
-        worth = influence(sample.records) if sample.size else 1.0
-        forest.sample, forest.recent = sample.thinned(SAMPLE_RECORDS, SAMPLE_BYTES, learned, worth), []
+        balance = _balance(sample)
+        worth = influence(sample.records) * _by_class(balance, sample.records) if sample.size else 1.0
+        forest.sample = sample.thinned(SAMPLE_RECORDS, int(SAMPLE_BYTES * _room(balance)), learned, worth)
+        forest.recent, large.balance = [], _balance(forest.sample)
         due = min(forest.fitted * (GROWTH if pays else IDLE_GROWTH), forest.fitted + MOST_NEW)
         forest.is_fitting = learned >= due and can_fit(forest.sample.records)
         if forest.is_fitting:
@@ -186,7 +200,35 @@ class BoostedPool(RulePool):
 
     def _forest_bytes(self, slot: int) -> int:
         """At its largest, since a model is measured only now and then."""
-        return 2 * SAMPLE_BYTES * (slot in self._large)
+        return int(2 * SAMPLE_BYTES * _room(self._large[slot].balance)) if slot in self._large else 0
+
+
+def _could_gain(error_rate: float, seen: Array) -> bool:
+    """`seen` has the recent labels of each class."""
+    misses_the_rare = error_rate * seen.sum() > LEAST_RARE_ERROR * seen.min()
+    return bool(error_rate > LEAST_ERROR or (misses_the_rare and seen.min() >= LEAST_OF_A_CLASS))
+
+
+def _totals(sample: Sample) -> Array:
+    """The recent negatives and positives that it stands for."""
+    records = sample.records
+    return np.bincount(records["label"], records["weight"] * influence(records), 2)
+
+
+def _balance(sample: Sample) -> Array:
+    """A factor for the weights of each class, after which neither has over MOST_ODDS times the other's."""
+    if not can_fit(sample.records):
+        return np.ones(2)
+    totals = _totals(sample)
+    return np.minimum(MOST_ODDS * totals[::-1] / totals, 1)  # type: ignore[no-any-return]
+
+
+def _by_class(balance: Array, records: Array) -> Array:
+    return np.where(records["label"], balance[1], balance[0])
+
+
+def _room(balance: Array) -> float:
+    return min(1 / float(balance.min()), MOST_ROOM)
 
 
 def _begun(large: _Large) -> Future[Trees]:
@@ -197,7 +239,14 @@ def _begun(large: _Large) -> Future[Trees]:
 
 
 def _fit(sample: Sample) -> Trees:
-    trees = fit_trees(table_of(sample, quorum=1), sample.records["weight"] * influence(sample.records))
+    """To balanced classes. The starting odds are then put back to those of the stream."""
+    records, balance, totals = sample.records, _balance(sample), _totals(sample)
+    weights = records["weight"] * influence(records) * _by_class(balance, records)
+    trees = fit_trees(table_of(sample, quorum=1), weights)
+    silent, fires = (float(start + np.log(balance[0] / balance[1])) for start in trees.starts)
+    trees = msgspec.structs.replace(
+        trees, starts=(silent, fires), positive_share=float(totals[1] / totals.sum())
+    )
     trees.scores(EMPTY.rows, np.zeros(0, bool))  # so that its kernel is compiled on this thread
     return trees
 

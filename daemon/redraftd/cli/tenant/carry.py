@@ -31,16 +31,23 @@ def export(
         The file to make. Models can hold records, so only you may read it.
     """
     data = api.get(load(config), url, tenant, "/export")
-    seq = read(data).content.seq
+    content = read(data).content
+    seq, left_out = content.seq, content.history_left_out
     try:
         with open(out, "wb", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
             file.write(data)
     except OSError as error:
         raise RedraftError(f"Cannot write {out}: {error.strerror}.") from None
     if json:
-        print(to_json({"tenant": tenant, "seq": seq, "file": str(out), "bytes": len(data)}))
+        facts = {"tenant": tenant, "seq": seq, "file": str(out), "bytes": len(data)}
+        print(to_json(facts | ({"history_left_out": left_out} if left_out else {})))
     else:
         say(f"Wrote {tenant}, as of seq {seq}, to {out}: {len(data):,} bytes.")
+        if left_out:
+            say(
+                f"Its history is larger than an import may be, so the file lacks {left_out:,} lists of "
+                "events, those of the keys that have been idle longest."
+            )
 
 
 def import_(

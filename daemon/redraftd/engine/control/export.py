@@ -43,6 +43,7 @@ class Content(msgspec.Struct, kw_only=True, forbid_unknown_fields=True, omit_def
     # Of a challenger that missed some records: the frozen rule's and the model's mistakes on the others.
     beside: dict[str, tuple[Count, Count]] = {}
     history: bytes | None = None
+    history_left_out: Count = 0  # lists of events, of the idlest keys, for which an import has no room
     scorecard_records: Count = 0
     # By the rules' numbers: the revision that added it, the records before it first fired, and its counts.
     scorecards: Annotated[

@@ -9,7 +9,9 @@ from redraft.compiled import Array
 from redraft.errors import RedraftError
 from redraft.history.store import Store
 from redraft.storage import Format
+from redraftd.config.limits import Limits
 from redraftd.config.model import Learner, Setup, setup_of
+from redraftd.engine.control.commands import COMMAND_BYTES
 from redraftd.engine.control.export import Content, Export, Score
 from redraftd.engine.events import Label
 from redraftd.engine.tenants.models import TenantModels
@@ -27,6 +29,7 @@ from redraftd.engine.tenants.table import (
 from redraftd.migrations.engine import tenant_snapshot_from_1
 
 _EXPORTED = ["revision", "earlier", *COUNTS]
+PAYLOAD = 0.7  # of an import's bytes: Base64 takes a quarter, and the settings and counts a little
 
 
 class TenantSnapshot(msgspec.Struct):
@@ -56,12 +59,15 @@ def keys_of(setup: Setup) -> tuple[dict[str, Any], dict[str, dict[str, Any]]]:
     return keys.pop("model") | msgspec.json.decode(msgspec.json.encode(setup.policy)), keys
 
 
-def export(models: TenantModels, history: Store, tenant: int) -> Export:
+def export(models: TenantModels, history: Store, tenant: int, limits: Limits) -> Export:
+    """With no more history than a worker with these limits can import."""
     row, snapshot = models.tenants.table[tenant], TenantSnapshot.of(models, tenant)
     model, challengers = keys_of(models.group_of(tenant).setup)
     scores = row["scores"][: MODEL + len(snapshot.models)].tolist()
     rivals = zip(challengers, scores[MODEL + 1 :], row["beside"][1:], strict=False)
     cards = models.scorecards.of(tenant)[_EXPORTED].tolist()
+    room = int(PAYLOAD * min(limits.budget.upload_bytes, COMMAND_BYTES))
+    blocks, left_out = history.export(tenant, max(room - sum(map(len, snapshot.models.values())), 0))
     content = Content(
         tenant=models.tenants.names[tenant],
         model=model,
@@ -79,7 +85,8 @@ def export(models: TenantModels, history: Store, tenant: int) -> Export:
             for name, own, pair in rivals
             if own[LABELLED] != scores[BASELINE][LABELLED] and np.isfinite(pair).all()
         },
-        history=history.export(tenant),
+        history=blocks,
+        history_left_out=left_out,
         scorecard_records=int(row["scorecard_records"]),
         scorecards=[tuple(max(n, 0) for n in card) for card in cards],  # type: ignore[misc]
     )

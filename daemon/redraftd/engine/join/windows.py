@@ -46,7 +46,8 @@ def plan_records(
     places, rows = steps["row"].copy(), take(rows, steps["row"])
     steps["row"] = np.arange(len(steps))
     extended, values = derived.with_room(rows, plan), np.zeros(len(plan.names))
-    batch = _Batch(steps, rows, plan.inputs(rows), extended, values, frozen, frozen.registers.copy())
+    amounts = plan.amounts(rows)
+    batch = _Batch(steps, rows, plan.inputs(rows, amounts), extended, values, frozen, frozen.registers.copy())
     planned, taken, count = np.empty(2 * len(steps) + planning.ROOM, STEP), 0, 0
     while True:
         arena = store.arena(len(index.tenants))
@@ -57,8 +58,8 @@ def plan_records(
             planned = np.concatenate((planned, planned), dtype=STEP)
         else:
             store.make_room(plan.tables.most_words)
-    planned = planned[:count]
-    rows, planned["row"] = take(derived.filled(extended), planned["row"]), places[planned["row"]]
+    planned, extended = planned[:count], plan.named(derived.filled(extended), amounts)
+    rows, planned["row"] = take(extended, planned["row"]), places[planned["row"]]
     return planned, rows
 
 

@@ -8,9 +8,9 @@ import numpy as np
 from msgspec import UNSET
 
 from redraft.compiled import Array
+from redraft.features.rows import hash_texts
 from redraft.pool import NO_CLASS
 from redraft.rules import parse, windows
-from redraft.rules.spelling import DERIVED
 from redraftd.engine.columns import Places, pick
 from redraftd.engine.output.results import Scored
 from redraftd.engine.steps import StepArray
@@ -67,9 +67,7 @@ def _history(scored: Scored, places: Places) -> list[Any]:
     """The values of the windows in whatever fired: the revised rule's terms, the frozen rule or a clause."""
     made, group = scored.predictions, scored.group
     assert made
-    assert group.windows
     policy, terms = group.setup.policy, made.learners["model"].terms
-    names = [name.removeprefix(DERIVED) for name in group.windows.names]
     clauses = {0: policy.never, 1: policy.always, NO_VERDICT: None}
     fired = (made.verdicts[places][:, [BASELINE, REVISED]] == 1).any(axis=1) | (made.forced[places] == 0)
     history: list[Any] = [UNSET] * len(places)
@@ -77,17 +75,19 @@ def _history(scored: Scored, places: Places) -> list[Any]:
         rule = group.main.learner.rule if made.verdicts[place, BASELINE] == 1 else None
         wanted = _windows_in(rule, clauses[made.forced[place]], *(terms[place] if terms else ()))
         if wanted:
-            cells = made.rows.cells[made.rows.start[place] : made.rows.start[place + 1]].tolist()
-            values = {names[name]: number for name, _, number in cells if name < len(names)}
-            history[at] = {name: values.get(name) for name in wanted}
+            cells = made.rows.cells[made.rows.start[place] : made.rows.start[place + 1]]
+            values = dict(
+                zip(made.rows.hashes[cells["name"]].tolist(), cells["number"].tolist(), strict=True)
+            )
+            history[at] = {name: values.get(key) for name, key in wanted.items()}
     return history
 
 
 @lru_cache(4096)
-def _windows_in(*rules: str | None) -> list[str]:
-    return list(
-        dict.fromkeys(str(window) for rule in rules if rule for window in windows(parse(rule, stored=True)))
-    )
+def _windows_in(*rules: str | None) -> dict[str, int]:
+    """Each as it is written, with the hash of its field."""
+    found = [window for rule in rules if rule for window in windows(parse(rule, stored=True))]
+    return dict(zip(map(str, found), hash_texts([window.name for window in found]).tolist(), strict=True))
 
 
 def outcomes(scored: Scored) -> Columns:

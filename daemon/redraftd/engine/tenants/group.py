@@ -75,7 +75,9 @@ class Group:
         known = dict.fromkeys(numeric, "number") | types | policy.schema
         measures = [name for name, kind in known.items() if kind == "number"]
         measures = [name for name in measures if name in self.fields or name not in policy.exclude]
-        self.windows = plan_for([*self._rules, *clauses], policy.entities, measures)
+        skipped = [name for name, kind in known.items() if kind != "number"]
+        skipped += *policy.exclude, *policy.exclude_from_rules
+        self.windows = plan_for([*self._rules, *clauses], policy.entities, measures, skipped)
         self._needed = {name for rule in self._rules for name in fields(rule)}
 
     def flags(self, rows: Rows) -> NDArray[np.bool_]:

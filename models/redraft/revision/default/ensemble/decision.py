@@ -13,6 +13,9 @@ KEEP_COST = 80.0  # of a rare positive that the expert's rule catches
 FIND_COST = 2.0  # of one that it does not
 # KEEP_COST falls while the model has caught more than the expert: by 1/10 for each positive, to a quarter.
 LEAST_URGENCY, AMPLE_SURPLUS = 0.25, 10.0
+# From there both fade, until at this surplus every mistake counts as 1: about 200 positives are counted, so
+# recall is then 15 points above the expert's. They come back if the surplus shrinks.
+SAFE_SURPLUS = 30.0
 FEW_POSITIVES, FEW_NEGATIVES = 25, 6000  # with fewer of both, nothing says which alarms are safe to drop
 
 # Set by trial. A larger lead protects a young tenant's rule from chance, and delays the ensemble's gains.
@@ -52,8 +55,9 @@ def miss_factor(tenant: Struct, baseline: bool) -> float:
         return 1.0
     share = (tenant.stream.seen[1] + 0.5) / (tenant.stream.seen[0] + tenant.stream.seen[1] + 1)
     rarity = min(max((COMMON - share) / (COMMON - RARE), 0.0), 1.0)
+    deficit = tenant.decision.recall_deficit
+    rarity *= min(max((SAFE_SURPLUS + deficit) / (SAFE_SURPLUS - AMPLE_SURPLUS), 0.0), 1.0)
     if baseline:
-        deficit = tenant.decision.recall_deficit
         urgency = 1 + deficit if deficit > 0 else max(1 + deficit / AMPLE_SURPLUS, LEAST_URGENCY)
         return 1 + rarity * rarity * KEEP_COST * urgency
     return 1 + rarity * (FIND_COST - 1)
@@ -97,10 +101,9 @@ def decide(tenant: Struct, record: Struct, alarm_cost: float, miss_cost: float) 
     trusted, doubted = _has_earned_trust(tenant, record.drafted), doubted_of(tenant)
     for place in range(record.fired_count):  # what a term blocks may never get a label
         trusted &= doubted[record.fired[place]] > 0
-    # Trees have seen more than this tenant's memory holds, but too few rare positives to drop an alarm.
-    trusted |= record.advice.followed and (
-        record.preferred or not plain or record.advice.positive_share > COMMON
-    )
+    # Trees have seen more than this tenant's memory holds, but too few rare positives to risk recall on.
+    may_drop = record.advice.positive_share > COMMON or -tenant.decision.recall_deficit >= SAFE_SURPLUS
+    trusted |= record.advice.followed and (record.preferred or not plain or may_drop)
     record.prediction = record.preferred if trusted else record.drafted
     if plain and record.baseline and miss_cost > FIND_COST:  # the expert's recall is at stake
         record.prediction |= record.preferred or (
