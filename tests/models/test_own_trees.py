@@ -1,5 +1,7 @@
 """A large tenant's own trees. The records are simulated."""
 
+from itertools import groupby
+
 import numpy as np
 import pyarrow as pa
 import pytest
@@ -57,3 +59,16 @@ def test_rare_positives_get_trees_whose_probabilities_add_up():
     assert labels.mean() < 0.006
     assert trees.positive_share == pytest.approx(labels.mean(), rel=0.25)
     assert expit(trees.scores(rows, silent)).mean() == pytest.approx(labels.mean(), rel=0.25)
+
+
+def test_trees_that_do_not_pay_are_dropped_and_tried_again():
+    size, draw = 120_000, np.random.default_rng(3)
+    x = draw.normal(size=(12, size))
+    labels = ((x[0] > 0) ^ (draw.random(size) < 0.1)).astype(np.int64)
+    rows, pool = from_table(pa.table(dict(zip("abcdefghijkl", x, strict=True)))), BoostedPool(RULE, Options())
+    slot, has_trees = pool.add(), []
+    for at in np.split(np.arange(size), 20):
+        owners, costs = np.full(len(at), slot), np.full((len(at), 2), np.nan)
+        pool.run(rows.take(at), Steps(owners, labels[at], np.ones(len(at), bool), at, x[0, at] > 0, costs))
+        has_trees.append(pool.describe(slot).get("trees", False))
+    assert [has for has, _ in groupby(has_trees)][:4] == [False, True, False, True]

@@ -17,7 +17,7 @@ from redraft.compiled import Array
 from redraft.errors import RedraftError
 from redraft.features.rows import Rows
 from redraft.pool import Steps, Verdicts
-from redraft.revision.default.ensemble.advice import FIRST_TRUST, OWN_TREES
+from redraft.revision.default.ensemble.advice import FIRST_TRUST, MOST_TRUST, OWN_TREES
 from redraft.revision.default.pool import Options, RulePool
 from redraft.rules import Rule
 from redraft.sharing.boosting import LEAST_OF_A_CLASS, can_fit, fit_trees
@@ -40,6 +40,9 @@ MOST_ODDS, MOST_ROOM = 10.0, 4.0
 USUAL_BYTES = 256  # in a record. Longer ones are admitted more rarely, which bounds what waits for a check.
 # How many times more labels a fit waits for while the last trees pay, and while they do not; but no more than
 GROWTH, IDLE_GROWTH, MOST_NEW = 1.4, 4.0, 131_072
+# Trees that are trusted this little after so many labels are dropped. Sampling then rests until the last
+# quarter of the wait for the next fit.
+USELESS, TRIAL_LABELS, AWAKE = -0.9 * MOST_TRUST, 4 * BETWEEN_CHECKS, 0.25
 
 _FITTER = ThreadPoolExecutor(1, "own-trees")
 
@@ -50,6 +53,7 @@ class Forest(msgspec.Struct):
     trees: Trees | None = None
     fitted: Count = 0  # the tenant's labels when the last fit began
     is_fitting: bool = False
+    rests: bool = False
 
     def __post_init__(self) -> None:
         for sample in self.sample, *self.recent:
@@ -147,7 +151,9 @@ class BoostedPool(RulePool):
     def _run(self, rows: Rows, steps: Steps) -> Verdicts:
         """Steps with no check between them."""
         present = self._large.keys() & set(steps.slot.tolist()) if self._large else ()
-        places = {slot: np.flatnonzero(steps.slot == slot) for slot in present}
+        places = {
+            slot: np.flatnonzero(steps.slot == slot) for slot in present if not self._large[slot].forest.rests
+        }
         advice = no_advice(rows.size) if steps.advice is None else steps.advice.copy()
         for slot, own in places.items():
             if trees := self._large[slot].forest.trees:
@@ -184,15 +190,18 @@ class BoostedPool(RulePool):
                 self._large[slot] = _Large(Forest(EMPTY))
             return
         large = self._large[slot]
-        forest, pays = large.forest, buffer.state("advice")["trust"][OWN_TREES] >= FIRST_TRUST
+        forest, trust = large.forest, buffer.state("advice")["trust"][OWN_TREES]
         if forest.is_fitting:
             forest.trees, large.fit = _begun(large).result(), None
+        elif trust <= USELESS and learned - forest.fitted >= TRIAL_LABELS / large.balance.min():
+            forest.trees = None
         sample = Sample.merged([forest.sample, *forest.recent])
         balance = _balance(sample)
         worth = influence(sample.records) * _by_class(balance, sample.records) if sample.size else 1.0
         forest.sample = sample.thinned(SAMPLE_RECORDS, int(SAMPLE_BYTES * _room(balance)), learned, worth)
         forest.recent, large.balance = [], _balance(forest.sample)
-        due = min(forest.fitted * (GROWTH if pays else IDLE_GROWTH), forest.fitted + MOST_NEW)
+        due = min(forest.fitted * (GROWTH if trust >= FIRST_TRUST else IDLE_GROWTH), forest.fitted + MOST_NEW)
+        forest.rests = not forest.trees and bool(due - learned > AWAKE * (due - forest.fitted))
         forest.is_fitting = learned >= due and can_fit(forest.sample.records)
         if forest.is_fitting:
             forest.fitted = learned
