@@ -22,6 +22,7 @@ NAMES = (
     "rules",
     "history",
     "history_quix",
+    "entities",
     "formats",
     "tenants",
 )
