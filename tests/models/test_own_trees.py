@@ -62,12 +62,12 @@ def test_rare_positives_get_trees_whose_probabilities_add_up():
 
 
 def test_trees_that_do_not_pay_are_dropped_and_tried_again():
-    size, draw = 120_000, np.random.default_rng(3)
+    size, draw = 180_000, np.random.default_rng(3)
     x = draw.normal(size=(12, size))
     labels = ((x[0] > 0) ^ (draw.random(size) < 0.1)).astype(np.int64)
     rows, pool = from_table(pa.table(dict(zip("abcdefghijkl", x, strict=True)))), BoostedPool(RULE, Options())
     slot, has_trees = pool.add(), []
-    for at in np.split(np.arange(size), 20):
+    for at in np.split(np.arange(size), 60):
         owners, costs = np.full(len(at), slot), np.full((len(at), 2), np.nan)
         pool.run(rows.take(at), Steps(owners, labels[at], np.ones(len(at), bool), at, x[0, at] > 0, costs))
         has_trees.append(pool.describe(slot).get("trees", False))
