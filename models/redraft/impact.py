@@ -21,7 +21,11 @@ from redraft.rules.evaluate import Program
 from redraft.rules.spelling import DERIVED
 
 PER = 1000  # records
-TAILS = np.array([[0.025], [0.975]])
+# The chance that is left beyond each end of an interval. Records that a rule was fitted to flatter it, so the
+# end that speaks against it is then moved out.
+TAIL, FLATTERED_TAIL = 0.025, 0.004
+# Of the eight counts in `_estimates`, 1 for those that speak for the new rule, and -1 for those against it
+FAVOUR = np.array([0, 1, -1, -1, 0, -1, 1, 1])
 BLOCKS = 12  # of consecutive records, whose spread shows whether they come in bursts
 # Standard deviations by which the new rule must have begun to win, or ceased to, for older records to be left
 # out. A steady stream shows so many about once in a hundred revisions.
@@ -52,7 +56,7 @@ class Impact(msgspec.Struct):
     false_alarms: Estimate
     cost: Estimate  # where no costs are given, each mistake costs 1
     assumed: int = 0  # of those records, the ones that never got a label, so that theirs was inferred
-    held_out: bool = False  # all of them came after the new rule was proposed
+    held_out: bool = False  # the new rule was fitted to none of them
     examples: list[Example] | msgspec.UnsetType = msgspec.UNSET
 
 
@@ -64,6 +68,7 @@ class Evidence(NamedTuple):
     weights: Array  # how many records each stands for
     costs: Array  # (records, 2), as in `Steps`
     assumed: Array  # bool: the label was inferred
+    held_out: bool = False  # as in `Impact`
     ids: Sequence[str | int | None] | None = None  # with these, the impact has examples
     unlabelled: float = (
         0.0  # the share of the stream of which no record is labelled, so that none stands for it
@@ -78,7 +83,7 @@ def impact_of(old: Rule, new: Rule, evidence: Evidence, always: Rule = FALSE, ne
     turn = _turn(after[differ] == evidence.labels[differ])
     recent = slice(differ[turn - 1] + 1 if turn else 0, None)
     labels, weights = evidence.labels[recent], evidence.weights[recent]
-    impact = Impact(len(labels), *[Estimate()] * 4, assumed=int(evidence.assumed[recent].sum()))
+    impact = Impact(len(labels), *[Estimate()] * 4, assumed=int(evidence.assumed[recent].sum()), held_out=evidence.held_out)
     if len(labels):
         costs = np.where(labels, evidence.costs[recent, 1], evidence.costs[recent, 0])
         impact.flags, impact.catches, impact.false_alarms, impact.cost = _estimates(
@@ -88,6 +93,7 @@ def impact_of(old: Rule, new: Rule, evidence: Evidence, always: Rule = FALSE, ne
             weights * (PER * (1 - evidence.unlabelled) / weights.sum()),
             np.where(np.isnan(costs), 1, costs),
             PER * evidence.unlabelled,
+            TAIL if evidence.held_out else FLATTERED_TAIL,
         )
     if evidence.ids is not None:
         impact.examples = [
@@ -119,8 +125,12 @@ def _estimates(
     weights: Array,
     costs: Array,
     unlabelled: float,
+    doubt: float,
 ) -> list[Estimate]:
-    """Flags, catches, false alarms and cost. `may` says whether the new rule can add flags, and drop any."""
+    """Flags, catches, false alarms and cost. `may` says whether the new rule can add flags, and drop any.
+
+    `unlabelled` records in a thousand could go either way. `doubt` is the tail that speaks against the rule.
+    """
     before, after = verdicts
     gains, losses = ~before & may[0], before & may[1]  # the records that could be gained, and lost
     # A row for each count: what raises the four figures, and then what lowers them.
@@ -142,7 +152,8 @@ def _estimates(
     missed = np.where(stakes.any(axis=1), stakes.max(axis=1), weights.mean() * units * possible)
     means = totals + missed / 2
     scales = (variances + missed**2 / 2) / means.clip(1e-300)
-    low, high = scales * gammaincinv(np.where(means > 0, means / scales.clip(1e-300), 1), TAILS)
+    tails = np.where(FAVOUR > 0, doubt, TAIL), 1 - np.where(FAVOUR < 0, doubt, TAIL)
+    low, high = scales * gammaincinv(np.where(means > 0, means / scales.clip(1e-300), 1), tails)
     below, above = (totals - low).clip(0), high - totals
     unknown = unlabelled * units * possible
     changes = totals[:4] - totals[4:]

@@ -4,11 +4,13 @@ import json
 import random
 
 import msgspec
+import numpy as np
 import pytest
 
 from redraft.errors import RedraftError
 from redraftd.engine import views
 from tests.support.cluster import Cluster, late, record
+from tests.support.evidence import WORLDS, judged
 from tests.support.steering import detail, exported, home, laid_bare, order, stream
 
 MANUAL = {"rule": "a", "approve": "manual"}
@@ -291,3 +293,13 @@ def test_the_shared_rule_has_evidence_and_can_be_rejected():
     assert decide(c, "approve", own)["status"] == "refused"  # it would now replace the shared rule
     assert pending(c, "t0")["previous"] == other["rule"]
     assert decide(c, "approve", pending(c, "t0"))["status"] == "applied"
+
+
+@pytest.mark.parametrize("world", WORLDS)
+def test_the_intervals_hold_what_really_follows(world):
+    said, truth = judged(WORLDS[world], 8)
+    changes, lows, highs = np.moveaxis(said, 2, 0)
+    assert len(said) >= 8
+    assert ((lows <= truth) & (truth <= highs)).mean() >= 0.88
+    assert np.corrcoef(changes[:, 0], truth[:, 0])[0, 1] > 0.8
+    assert (highs - lows)[:, 0].mean() < 8 * np.sqrt(np.mean(np.square(changes - truth)[:, 0])), "Too wide"

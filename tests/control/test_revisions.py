@@ -31,7 +31,7 @@ def test_a_revision_waits_for_approval(keep):
     c.send("instances", *stream(99, 30, "ac"))
     assert all(said["revised"] == said["label"] for said in c.out["predictions"][-30:])
     assert c.out["predictions"][-1]["revision"] == c.counts()["revision"] == pending["revision"]
-    assert "(pending): fixes" in next(story(pending))
+    assert next(story(pending)).endswith("(pending)")
 
 
 def test_a_rollback_to_a_revision_forgets_the_evidence_for_later_ones():

@@ -5,6 +5,7 @@ from typing import Any
 
 import msgspec
 
+from redraft.errors import RedraftError
 from redraft.rules import parse
 from redraft.rules.diff import diff, lines
 from redraft.rules.spelling import visible
@@ -44,7 +45,7 @@ def effects(entry: Entry) -> Iterator[str]:
     if entry.get("rule") and (entry["command"] == "approve" or "baseline" in entry):
         yield f"Revision {entry['revision']} is in force: {entry['rule']}"
     if rejected := entry.get("rejected"):
-        yield f"Revision {rejected['revision']} is rejected: {rejected['rule']}"
+        yield f"Revision {rejected['revision']} is rejected."
     if entry.get("undo"):
         yield f"Checkpoint {entry['undo']} holds the models as they were."
     elif "undo" in entry:
@@ -59,8 +60,10 @@ def proposal(pending: Entry) -> Iterator[str]:
 
 
 def _revision(entry: Entry) -> Iterator[str]:
-    old, new = (parse(entry[side], stored=True) for side in ("previous", "rule"))
-    yield from map(str, lines(diff(old, new)))
+    try:
+        yield from map(str, lines(diff(*(parse(entry[side], stored=True) for side in ("previous", "rule")))))
+    except RedraftError:  # too long to read, or a plug-in's own notation
+        yield from (*entry["changes"], entry["rule"])
     if "impact" in entry:
         yield from _impact(entry["impact"])
     else:  # as an earlier release wrote it

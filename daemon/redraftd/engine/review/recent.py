@@ -1,9 +1,9 @@
 """Each tenant's recent labelled records, as a weighted sample on which any rule can be tried.
 
 A model's own memory will not do: it leans to hard records, and lacks the text that a new condition may test.
-Here every record that is positive, or that any verdict flags, is kept. Where the others are the many, each is
-kept by chance and weighs the inverse of that chance. Values lie in small pages of the feature store's format,
-and the oldest page goes first. So what is kept depends only on the order of the tenant's own events.
+Here a record is notable if it is positive or any verdict flags it, and otherwise dull. It is kept by a chance
+that favours the notable, and weighs the inverse of that chance. Values lie in small pages of the feature
+store's format, and the oldest page goes first. What is kept depends only on the tenant's own events.
 """
 
 import msgspec
@@ -25,10 +25,12 @@ from redraftd.engine.tenants.table import BASELINE, MODEL, REVISED, TenantTable,
 
 # A tenant keeps a quarter of its labels, within these bounds. The fewest take less memory than a model.
 FEWEST, MOST, MOST_BYTES = 512, 2048, 256 << 10
-FIRST_PAGE, PAGE = 2048, 16 << 10  # each is twice the last, up to the second
+# A new page is half as large as those before it, within these bounds, so that little of a tenant's lies idle.
+FIRST_PAGE, PAGE = 1024, 16 << 10
 LONGEST = 32 << 10  # bytes in a record. A longer one would take the place of hundreds, and is left out.
-USUAL = 64  # bytes in a short record, by which a page's room for records is reckoned
+SHORT = 48  # bytes in a record, below which a page is not filled
 LEAST_CHANCE = 1 / 16  # less would make the estimate of a new term's false alarms too jumpy
+LARGE = 4 * MOST  # labels. Beyond these, keeping every record would cost time for no more evidence.
 HALVED_AT = 8192  # records, at which a tenant's counts are halved, so that they follow the stream
 
 KEPT = np.dtype(
@@ -139,7 +141,7 @@ class RecentRecords:
     def _add_page(self, tenant: int, needed: int) -> None:
         """And drop the oldest that can be spared."""
         state, kept, old = self._table[tenant], self._kept(tenant), self._held.get(tenant, _NOTHING)[1]
-        size = max(min(2 * int(state["page"][1]), PAGE), FIRST_PAGE, needed)
+        size = max(min(len(old) // 2, PAGE), FIRST_PAGE, min(4 * needed, PAGE), needed)
         wanted, first, cut = min(max(int(state["lessons"]) // 4, FEWEST), MOST), 0, 0
         while first < len(kept):
             following = int(np.searchsorted(kept["back"], kept["back"][first], "right"))
@@ -147,7 +149,8 @@ class RecentRecords:
                 break
             first, cut = following, int(kept["back"][first])
         count, start = len(kept) - first, len(old) - cut
-        rows, pages = np.zeros(count + size // USUAL, KEPT), np.zeros(start + size, np.uint8)
+        room = 1 + size // max(start // count if count else needed // 4, SHORT)  # for records like those so far
+        rows, pages = np.zeros(count + room + room // 4, KEPT), np.zeros(start + size, np.uint8)
         rows[:count], pages[:start] = kept[first:], old[cut:]
         rows["at"][:count] -= cut
         rows["back"][:count] -= cut
@@ -212,9 +215,7 @@ def _choose(
         notable = step.label == 1 or flagged or verdicts[place, REVISED] == 1 or verdicts[place, MODEL] == 1
         _count(state.sorts, notable)
         state.lessons += 1
-        chance = 1.0
-        if not notable and state.lessons > FEWEST:
-            chance = min(max(state.sorts[1] / state.sorts[0], LEAST_CHANCE), 1.0)
+        chance = _chance(state, notable)
         if mix(np.uint64(state.lessons)) / 2.0**64 <= chance:
             one, places[count] = chosen[count], place
             one.seq, one.label, one.flagged = step.record, step.label, flagged
@@ -223,6 +224,17 @@ def _choose(
             one.flagged_share = state.records[1] / max(state.records[0] + state.records[1], 1.0)
             count += 1
     return count
+
+
+@leaf
+def _chance(state: Struct, notable: bool) -> float:
+    """As many dull records are kept as notable ones. A large tenant keeps about a quarter of all at most."""
+    if state.lessons <= FEWEST:
+        return 1.0
+    wanted = state.sorts[1]
+    if state.lessons > LARGE:
+        wanted = min(wanted, (state.sorts[0] + state.sorts[1]) / 8)
+    return float(min(max(wanted / state.sorts[int(notable)], LEAST_CHANCE), 1.0))
 
 
 @leaf

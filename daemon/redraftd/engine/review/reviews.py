@@ -8,7 +8,7 @@ import msgspec
 
 from redraft.errors import RedraftError
 from redraft.features.records import from_records
-from redraft.impact import Impact, impact_of
+from redraft.impact import Estimate, Impact, impact_of
 from redraft.rules import FALSE, Rule, fields, parse
 from redraft.rules.diff import describe, diff, digest_of
 from redraft.rules.names import windows
@@ -22,7 +22,7 @@ from redraftd.engine.tenants.models import TenantModels
 
 Entry = dict[str, Any]  # a message of the rules topic
 
-HELD_OUT = 400  # kept records since a revision was proposed, which are enough to judge it without the earlier
+HELD_OUT = 200  # kept records since a revision was proposed, which are enough to judge it without the earlier
 
 
 class SavedReview(msgspec.Struct):
@@ -60,22 +60,12 @@ class Reviews:
         is_main = entry["model"] == "model"
         if previous != entry["previous"]:
             entry |= {"previous": previous, "changes": _changes(previous, entry["rule"])}
-        entry["impact"] = self.impact(tenant, entry["previous"], entry["rule"])
+        entry["impact"] = self._of_revision(tenant, entry["previous"], entry["rule"])
         entry["digest"] = digest_of(entry["previous"], entry["rule"])
         if is_main and entry["pending"]:
             self._hold(tenant, Pending.of(entry))
         elif is_main:
             self._pending.pop(tenant, None)
-
-    def impact(
-        self, tenant: int, old: str | None, new: str, after: int = 0, examples: bool = False
-    ) -> Impact:
-        """On the tenant's recent records, or those `after` a seq."""
-        group = self._models.group_of(tenant)
-        rules = map(_parsed, (old, new, group.setup.policy.always, group.setup.policy.never))
-        return impact_of(
-            next(rules), next(rules), self.recent.evidence(tenant, group, after, examples), *rules
-        )
 
     def tried(self, tenant: int, text: str) -> Impact:
         """Of a draft in place of the rule in force. One that the kept records cannot judge is refused."""
@@ -90,7 +80,7 @@ class Reviews:
         named = from_records([dict.fromkeys(fields(draft), 1)])
         for name in sorted(named.record(0).keys() - group.visible(named).record(0).keys()):
             raise RedraftError(f"The rule cannot be tried, since the excluded field {name} is not kept.")
-        return self.impact(tenant, previous, str(draft), examples=True)
+        return self._impact(tenant, _parsed(previous), draft, after=0, examples=True)
 
     def waiting(self) -> Iterator[int]:
         """The tenants that have a pending revision."""
@@ -114,8 +104,7 @@ class Reviews:
             return None
         after = pending.record_seq or 0
         held_out = self.recent.count(tenant, after) >= HELD_OUT
-        impact = self.impact(tenant, pending.previous, pending.rule, after if held_out else 0, examples=True)
-        impact.held_out = held_out
+        impact = self._of_revision(tenant, pending.previous, pending.rule, after if held_out else 0, examples=True)
         return msgspec.structs.replace(pending, impact=impact)
 
     def refresh(self, tenant: int, now: int) -> None:
@@ -131,7 +120,7 @@ class Reviews:
                 if old and is_same
                 else (now, int(self._tenants.table["seq"][tenant]))
             )
-            impact, digest = self.impact(tenant, previous, rule), digest_of(previous, rule)
+            impact, digest = self._of_revision(tenant, previous, rule), digest_of(previous, rule)
             name, changes = self._tenants.names[tenant], _changes(previous, rule)
             old = Pending(name, revision, rule, previous, changes, time, impact, digest, seq)
         self._hold(tenant, old)
@@ -139,8 +128,10 @@ class Reviews:
     def seen(self, tenant: int, revision: int, digest: str | None) -> Entry:
         """What a person decides on, if that is what waits. It asks the model, as a replay will."""
         facts = self._models.describe(tenant)
-        if "pending_rule" not in facts:
-            raise RedraftError("This kind of model has no revisions to approve or reject.")
+        if "pending_rule" not in facts:  # the kind must judge the number by itself
+            if digest:
+                raise RedraftError("This kind of model has no revisions with a digest.")
+            return {"revision": revision}
         waiting = facts["pending"] and Waiting(
             facts["pending"], facts["pending_rule"], self._replaced(tenant)
         )
@@ -169,6 +160,20 @@ class Reviews:
             if was_parked:
                 self._models.park(tenant)
 
+    def _of_revision(self, tenant: int, old: str, new: str, after: int = 0, examples: bool = False) -> Impact:
+        """A model's rule may outgrow what the rule language reads, which must not stop its task."""
+        try:
+            return self._impact(tenant, _parsed(old), _parsed(new), after, examples)
+        except RedraftError:
+            return Impact(0, *[Estimate()] * 4)
+
+    def _impact(self, tenant: int, old: Rule, new: Rule, after: int, examples: bool) -> Impact:
+        """On the tenant's recent records that came `after` a seq, which the new rule was not fitted to."""
+        group = self._models.group_of(tenant)
+        evidence, policy = self.recent.evidence(tenant, group, after, examples), group.setup.policy
+        evidence = evidence._replace(held_out=after > 0)
+        return impact_of(old, new, evidence, _parsed(policy.always), _parsed(policy.never))
+
     def _hold(self, tenant: int, pending: Pending) -> None:
         self._pending[tenant] = pending, self._shared()
 
@@ -186,7 +191,10 @@ def keeps_records(group: Group) -> bool:
 
 
 def _changes(old: str, new: str) -> list[str]:
-    return describe(diff(_parsed(old), _parsed(new)))
+    try:
+        return describe(diff(_parsed(old), _parsed(new)))
+    except RedraftError:
+        return [f"changed {old} to {new}"]
 
 
 @lru_cache(1024)  # a revision's rule is the next one's previous, and many tenants start from one
