@@ -25,6 +25,7 @@ NAMES = (
     "entities",
     "formats",
     "tenants",
+    "review",
 )
 
 for name in sys.argv[1:] or NAMES:

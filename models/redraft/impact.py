@@ -83,7 +83,12 @@ def impact_of(old: Rule, new: Rule, evidence: Evidence, always: Rule = FALSE, ne
     turn = _turn(after[differ] == evidence.labels[differ])
     recent = slice(differ[turn - 1] + 1 if turn else 0, None)
     labels, weights = evidence.labels[recent], evidence.weights[recent]
-    impact = Impact(len(labels), *[Estimate()] * 4, assumed=int(evidence.assumed[recent].sum()), held_out=evidence.held_out)
+    impact = Impact(
+        len(labels),
+        *[Estimate()] * 4,
+        assumed=int(evidence.assumed[recent].sum()),
+        held_out=evidence.held_out,
+    )
     if len(labels):
         costs = np.where(labels, evidence.costs[recent, 1], evidence.costs[recent, 0])
         impact.flags, impact.catches, impact.false_alarms, impact.cost = _estimates(

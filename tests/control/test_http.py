@@ -38,10 +38,10 @@ class Workers:
         self._thread = threading.Thread(target=self._loop.run_forever)
         self._thread.start()
 
-    def ask(self, path, body=None, worker=0, headers=None):
+    def ask(self, path, body=None, worker=0, headers=None, root="/v1/tenants"):
         body = json.dumps(body) if isinstance(body, dict) else body
         with closing(HTTPConnection("127.0.0.1", self.ports[worker])) as connection:
-            connection.request("GET" if body is None else "POST", f"/v1/tenants{path}", body, headers or {})
+            connection.request("GET" if body is None else "POST", root + path, body, headers or {})
             response = connection.getresponse()
             return response.status, json.loads(response.read())
 
@@ -166,3 +166,27 @@ def test_another_machine_needs_the_token(peer, token, given, allowed):
     headers = {"Host": "[::1]:8000"} | ({"Authorization": given} if given else {})
     request = make_mocked_request("GET", "/v1/tenants", headers, transport=transport)
     assert access.is_allowed(request, Http(token=token)) == allowed
+
+
+def test_any_worker_lists_what_waits_and_tries_a_draft():
+    with closing(Workers(model={"rule": "a", "approve": "manual"})) as workers:
+        for name in NAMES:
+            workers.cluster.send("instances", *stream(0, 100, tenant=name))
+        order(workers.cluster, "approve", "acme", revision=1)
+        waiting = sorted(set(NAMES) - {"acme"})
+        for worker in range(2):
+            _, whole = workers.ask("", worker=worker, root="/v1/pending")
+            assert [one["tenant"] for one in whole["pending"]] == waiting
+            _, page = workers.ask(f"?limit=3&after={quote(waiting[1])}", worker=worker, root="/v1/pending")
+            assert page == {"pending": whole["pending"][2:5], "after": waiting[4], "total": len(waiting)}
+            (one,) = workers.ask("/a%2Fb/pending", worker=worker)[1]["pending"]
+            assert one["digest"] == whole["pending"][waiting.index("a/b")]["digest"]
+            assert one["impact"]["examples"]
+            assert workers.ask("/acme/pending", worker=worker) == (200, {"pending": []})
+            assert workers.ask("/a%2Fb/try", {"rule": one["rule"]}, worker)[1]["impact"] == one["impact"]
+            for body in {"rule": "a >"}, {"rule": 3}, b"\xff", {}:
+                status, answer = workers.ask("/acme/try", body, worker)
+                assert (status, list(answer)) == (400, ["error"])
+            assert workers.ask("/nobody/try", {"rule": "a"}, worker)[0] == 404
+        workers.statuses[1].running.clear()
+        assert workers.ask("", root="/v1/pending")[0] == 503

@@ -231,3 +231,37 @@ def test_a_shared_revision_is_approved_explained_and_rolled_back(deploy, run):
     run(d, "tenant", "rollback", "_shared", "--revision", 0, *who)
     verdict_once("undone", False)
     assert "revision 1 (pending)" in run(d, "tenant", "history", "_shared")
+
+
+def test_a_reviewers_day(deploy, run, tmp_path):
+    d = deploy(model={"rule": "a", "approve": "manual", "costs": {"false_negative": 7}}, topics=TOPICS)
+    names, why = ["shop1", "shop2", "shop3", "mill"], ("--why", "a test", "--who", "ada")
+    d.send([one for name in names for one in stream(0, 100, tenant=name)])
+    url = "--url", d.start().ready().url
+    d.read("rules", 4)
+    said = run(d, "tenant", "pending", "mill", *url)
+    assert all(part in said for part in ("    + c\n", "  catches  ", "It would catch the positive 0-"))
+    digest = re.search(r"revision 1, digest (\w+)", said)[1]
+    with pytest.raises(RedraftError, match="not the one that you saw"):
+        run(d, "tenant", "reject", "mill", 1, "--digest", "0" * 16, *why)
+    assert "Revision 1 is rejected" in run(d, "tenant", "reject", "mill", 1, "--digest", digest, *why)
+
+    shops = "tenant", "approve", "--match", "shop*", *url, *why
+    assert "shop3, revision 1: added the term c" in run(d, *shops, "--dry-run")
+    (listed := tmp_path / "listed.json").write_text(json.dumps(run(d, *shops, "--dry-run", "--json")))
+    run(d, "tenant", "reset", "shop2", *why)
+    d.send(stream(1, 200, "ad", "shop2"))
+    until(lambda: "a or d" in [one["rule"] for one in run(d, "tenant", "pending", *url, "--json")])
+    with pytest.raises(RedraftError, match="Refused approve for 1 tenant"):
+        run(d, "tenant", "approve", "--listed", listed, *why)
+    rules = [run(d, "tenant", "show", name, *url, "--json")["rule"] for name in names]
+    assert rules == ["a or c", "a", "a or c", "a"]
+    assert "Approve for 1 tenant: 1 applied." in run(d, *shops)
+    assert run(d, "tenant", "pending", *url) == "No revision is waiting for approval.\n"
+
+    misses = sum(one["label"] and not one["features"]["a"] for one in stream(0, 100))
+    shown = run(d, "tenant", "show", "mill", *url)
+    assert re.search(
+        rf"\nfrozen rule +100 +{misses} +0 +{misses} +{7 * misses}\nrevised rule .*\nmodel ", shown
+    )
+    assert "For each 1,000 records" in run(d, "tenant", "history", "mill")

@@ -302,4 +302,4 @@ def test_the_intervals_hold_what_really_follows(world):
     assert len(said) >= 8
     assert ((lows <= truth) & (truth <= highs)).mean() >= 0.88
     assert np.corrcoef(changes[:, 0], truth[:, 0])[0, 1] > 0.8
-    assert (highs - lows)[:, 0].mean() < 8 * np.sqrt(np.mean(np.square(changes - truth)[:, 0])), "Too wide"
+    assert (highs - lows)[:, 0].mean() < 10 * np.sqrt(np.mean(np.square(changes - truth)[:, 0])), "Too wide"

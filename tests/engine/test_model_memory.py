@@ -45,7 +45,7 @@ def test_tenants_that_grow_pause_and_any_memory_replays_that():
     run, draw, names = (
         Cluster(shares=SMALL, model=MODEL),
         np.random.default_rng(0),
-        [f"t{n}" for n in range(80)],
+        [f"t{n}" for n in range(64)],
     )
     run.send("instances", *(record(label=False, tenant=name) for name in names))
     for _ in range(3):

@@ -18,7 +18,9 @@ class World(NamedTuple):
     noise: tuple[float, float]  # the share of negatives that become positive, and the reverse
     records: int  # for each tenant
     costs: dict | None = None
-    reported: Callable | None = None  # from the chance, the labels and the rule's flags: which labels come, a day late
+    reported: Callable | None = (
+        None  # from the chance, the labels and the rule's flags: which labels come, a day late
+    )
     earlier: Callable | None = None  # the truth in the first half, whose revisions are not judged
 
 
@@ -42,7 +44,10 @@ WORLDS = {
         "amount > 400", _common, (0.01, 0.05), 2000, reported=lambda draw, labels, flagged: labels
     ),
     "Flags are reviewed, a fifth of the rest audited": World(
-        "amount > 700", _common, (0.02, 0.05), 3000,
+        "amount > 700",
+        _common,
+        (0.02, 0.05),
+        3000,
         reported=lambda draw, labels, flagged: flagged | (draw.random(len(labels)) < 0.2),
     ),
 }
@@ -76,9 +81,15 @@ def _revisions(draw, world, tenant):
     keys = {"rule": world.rule} | ({"costs": world.costs} if world.costs else {})
     run, half = Cluster(model=keys, labels={"wait": "2d"}), world.records // 2 * bool(world.earlier)
     columns, labels = _drawn(draw, world, world.records, half)
-    rows = [dict(zip(columns, row, strict=True)) for row in zip(*(c.tolist() for c in columns.values()), strict=True)]
+    rows = [
+        dict(zip(columns, row, strict=True))
+        for row in zip(*(c.tolist() for c in columns.values()), strict=True)
+    ]
     if world.reported is None:
-        run.send("instances", *(record(None, label, tenant, row) for label, row in zip(labels.tolist(), rows, strict=True)))
+        run.send(
+            "instances",
+            *(record(None, label, tenant, row) for label, row in zip(labels.tolist(), rows, strict=True)),
+        )
     else:
         reported = world.reported(draw, labels, _fires(world.rule, columns))
         for day in np.array_split(np.arange(world.records), DAYS):

@@ -37,6 +37,7 @@ from redraftd.kafka.writer import MARK, Writer
 
 SLICE_SECONDS = 0.02  # how long the engine may keep the event loop
 FEWEST_RECORDS, MOST_RECORDS = 16, 4096  # in a slice; beyond the most, a record gets no cheaper
+MOST_COMMANDS = 32  # in a slice, since a rollback takes as long as a hundred records
 IN_FLIGHT = 4  # bytes for each byte of input: its outputs and journal, in two transactions
 
 
@@ -207,10 +208,11 @@ class Runner:
         fetched.decode(longest)
         size = fetched.ready.mean_bytes
         room = self._commits.room(size, self._transaction_bytes // max(len(status.running), 4))
-        records = fetched.peek(min(self._slice, room))
+        source = cast(Source, self._host.layout.role_of(topic))
+        records = fetched.peek(min(self._slice, room, MOST_COMMANDS if source == "control" else room))
         if not (count := len(records.offsets)):
             return not room
-        messages = Messages(cast(Source, self._host.layout.role_of(topic)), topic, number, *records)
+        messages = Messages(source, topic, number, *records)
         with self._timed():
             if fetched.ready.is_cut:
                 reject = Reject(0, "limit", f"the message is longer than {longest} bytes")

@@ -149,7 +149,9 @@ class RecentRecords:
                 break
             first, cut = following, int(kept["back"][first])
         count, start = len(kept) - first, len(old) - cut
-        room = 1 + size // max(start // count if count else needed // 4, SHORT)  # for records like those so far
+        room = 1 + size // max(
+            start // count if count else needed // 4, SHORT
+        )  # for records like those so far
         rows, pages = np.zeros(count + room + room // 4, KEPT), np.zeros(start + size, np.uint8)
         rows[:count], pages[:start] = kept[first:], old[cut:]
         rows["at"][:count] -= cut

@@ -104,7 +104,9 @@ class Reviews:
             return None
         after = pending.record_seq or 0
         held_out = self.recent.count(tenant, after) >= HELD_OUT
-        impact = self._of_revision(tenant, pending.previous, pending.rule, after if held_out else 0, examples=True)
+        impact = self._of_revision(
+            tenant, pending.previous, pending.rule, after if held_out else 0, examples=True
+        )
         return msgspec.structs.replace(pending, impact=impact)
 
     def refresh(self, tenant: int, now: int) -> None:

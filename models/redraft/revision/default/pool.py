@@ -41,6 +41,7 @@ EXPLAINED = 3  # fields, as the option's documentation promises
 class _Model:
     buffer: Buffer
     wording: Wording | None  # of the rule in force, once it is needed
+    proposal: Wording | None = None  # likewise of a revision that waits
 
 
 class RulePool(Pool):
@@ -117,7 +118,7 @@ class RulePool(Pool):
             "rule": wording.text,
             "revision": int(rule["revision"]),
             "pending": int(rule["drafted"]) if waits else None,
-            "pending_rule": self._writer.word(buffer, buffer.proposed()).text if waits else None,
+            "pending_rule": self._proposal(slot).text if waits else None,
             "distance": wording.distance,
             "drift": float(buffer.state("drift")["reported"]),
             "overflow": int(buffer.state("vocabulary")["overflow"]),
@@ -166,6 +167,7 @@ class RulePool(Pool):
             buffer.state("shared_rule")["barred_until"][rule["proposed_defers"] != defers] = state["until"]
         rule["proposed_defers"] = defers
         trial["edits"] = trial["lead"] = trial["squares"] = 0
+        self._models[slot].proposal = None
 
     def _check_pending(self, slot: int, revision: int) -> None:
         pending = self.describe(slot)["pending"]
@@ -183,12 +185,19 @@ class RulePool(Pool):
             model.wording = self._writer.word(model.buffer, model.buffer.in_force())
         return model.wording
 
+    def _proposal(self, slot: int) -> Wording:
+        model = self._models[slot]
+        if model.proposal is None:
+            model.proposal = self._writer.word(model.buffer, model.buffer.proposed())
+        return model.proposal
+
     def _revision(self, slot: int, row: int, pending: bool) -> Revision:
         """Report the newest revision, and unless it must wait, put it into force."""
         buffer, old = self._models[slot].buffer, self._wording(slot)
         new, rule = self._writer.word(buffer, buffer.proposed()), buffer.state("rule")
         new_terms = self._new_terms(buffer)
         defers = _defers(rule["defers"], rule["revision"]), _defers(rule["proposed_defers"], rule["drafted"])
+        self._models[slot].proposal = new if pending else None
         if not pending:
             buffer.enact()
             self._models[slot].wording = new
