@@ -171,7 +171,7 @@ def test_the_report_stands_alone_and_users_text_stays_text(backtest, shown, tabl
     result = backtest(*arguments, "--report", tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text("utf-8")
     assert not re.search(r"<script|<img|<link|https?:", page)
-    assert page.count("<polyline") == 3
+    assert page.count("<polyline") == 3 + 3
     assert f"Frozen rule: {result['baseline_mistakes']}<" in page
     assert f"Model: {result['mistakes']}<" in page
     screen = shown(*arguments)

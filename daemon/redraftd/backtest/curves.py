@@ -1,4 +1,4 @@
-"""Mistakes against labelled records, thinned to a fixed number of points."""
+"""The cost of mistakes against labelled records, thinned to a fixed number of points."""
 
 from collections import defaultdict
 
@@ -17,7 +17,7 @@ class Curves:
     def __init__(self) -> None:
         self._labelled = 0
         self._stride = 1
-        self._added: dict[str, Array] = defaultdict(lambda: np.zeros(POINTS, np.int64))  # in each stride
+        self._added: dict[str, Array] = defaultdict(lambda: np.zeros(POINTS))  # in each stride
 
     def add(self, results: list[Scored]) -> None:
         counted = [np.flatnonzero(scored.steps["counts"]) for scored in results]
@@ -36,18 +36,19 @@ class Curves:
         own_places = np.split(places.clip(0) // self._stride, np.cumsum(list(map(len, counted))))
         for scored, which, strides in zip(results, counted, own_places, strict=False):
             label, before = scored.steps["label"][which], scored.steps["before"][which]
+            costs = np.nan_to_num(scored.costs[which], nan=1)  # where none are set, a mistake costs 1
             for name, column in verdict_columns(scored.group).items():
                 verdict = scored.verdicts[which, column]
-                wrong = _wrong(verdict, label) - _wrong(verdict, before)
-                self._added[name] += np.bincount(strides, wrong, POINTS).astype(np.int64)
+                lost = _loss(verdict, label, costs) - _loss(verdict, before, costs)
+                self._added[name] += np.bincount(strides, lost, POINTS)
 
     def marks(self) -> list[int]:
         return [*range(0, self._labelled, self._stride), self._labelled]
 
-    def curve(self, name: str) -> list[int]:
+    def curve(self, name: str) -> list[float]:
         return [0, *np.cumsum(self._added[name])[: len(self.marks()) - 1].tolist()]
 
 
-def _wrong(verdict: Array, label: Array) -> Array:
-    wrong: Array = (verdict != label) & (verdict != NO_VERDICT) & (label != NO_CLASS)
-    return wrong.astype(int)
+def _loss(verdict: Array, label: Array, costs: Array) -> Array:
+    wrong = (verdict != label) & (verdict != NO_VERDICT) & (label != NO_CLASS)
+    return np.where(wrong, np.where(label == 1, costs[:, 1], costs[:, 0]), 0)

@@ -20,6 +20,7 @@ from redraftd.backtest.curves import Curves
 from redraftd.backtest.entities import Entities
 from redraftd.backtest.late import LateLabels, Stops, Timing
 from redraftd.backtest.leaks import Leaks
+from redraftd.backtest.probabilities import Probabilities
 from redraftd.backtest.summary import Rejection, Summary
 from redraftd.config import Config
 from redraftd.engine.columns import pick, take
@@ -64,6 +65,7 @@ class Replay:
             part.configure(Settings.of(config))
         self.predictions = predictions
         self.curves = Curves() if curves else None
+        self.probabilities = Probabilities(self.engine.join.index) if curves else None
         self.leaks, self.entities = Leaks(), Entities()
         self.rejections: dict[str, Rejection] = {}
         self.edits: dict[str, deque[Revision]] = defaultdict(partial(deque, maxlen=EDITS))
@@ -200,13 +202,16 @@ class Replay:
                 Scored(engine.tenants, engine.models.groups[number], steps, [], verdicts, costs, None)
             )
         table["scores"] = table["scores"].clip(0)
-        if self.curves:
-            self.curves.add(withdrawn)
+        self._plot(withdrawn)
+
+    def _plot(self, scored: list[Scored]) -> None:
+        if self.curves and self.probabilities:
+            self.curves.add(scored)
+            self.probabilities.add(scored)
 
     def _apply(self, event: Instances | Labels | Tick) -> Results:
         results = self.engine.apply(event)
-        if self.curves:
-            self.curves.add(results.scored)
+        self._plot(results.scored)
         for message in results.revisions + self._share():
             if message.get("model") == "model" and not message["pending"]:
                 self.edits[message["tenant"]].append(msgspec.convert(message | {"step": 0}, Revision))
@@ -254,6 +259,7 @@ class Replay:
             tenants=tenants,
             curves={name: self.curves.curve(name) for name in total.scores} if self.curves else {},
             marks=self.curves.marks() if self.curves else [],
+            histogram=self.probabilities.histogram() if self.probabilities else None,
             edits=self.edits,
             classifies=any(
                 not group.main.kind.answer or group.setup.policy.decide != "model" for group in groups

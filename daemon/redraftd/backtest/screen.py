@@ -35,10 +35,10 @@ def screen(summary: Summary) -> Group:
     if len(summary.total.scorecards) > 1 or summary.total.rules:
         parts += ["", Text("Scorecards", "bold"), table(summary.scorecard_table())]
     if summary.total.scores and len(summary.tenants) > 1:
-        parts += ["", Text("Mistakes by tenant", "bold"), table(summary.tenant_table(TENANTS))]
+        parts += ["", Text(summary.tenant_title(TENANTS), "bold"), table(summary.tenant_table(TENANTS))]
         if len(summary.tenants) > TENANTS:
             parts.append(Text(f"and {len(summary.tenants) - TENANTS:,} more, which --json lists", "dim"))
-    for tenant, result in summary.busiest(TENANTS).items():
+    for tenant, result in summary.most_changed(TENANTS).items():
         if result.rule is not None:
             parts += ["", Text(visible(rule_title(tenant, result, summary)), "bold")]
             parts.append(Padding(coloured(changes(result.original_rule, result.rule)), (0, 1), expand=False))

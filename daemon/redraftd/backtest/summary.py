@@ -9,6 +9,7 @@ import msgspec
 
 from redraft.pool import Revision
 from redraft.rules import sql_of
+from redraftd.backtest.probabilities import Histogram
 from redraftd.engine.metrics.scorecards import Scorecard
 from redraftd.wording import counted
 
@@ -26,6 +27,10 @@ class Score(msgspec.Struct):
     precision: float | None
     recall: float | None
     cost: float | None
+
+    @property
+    def loss(self) -> float:
+        return self.mistakes if self.cost is None else self.cost
 
 
 class Result(msgspec.Struct):
@@ -45,6 +50,12 @@ class Result(msgspec.Struct):
         None  # in the total: the last version and revision. `rule` is then that one.
     )
 
+    @property
+    def saved(self) -> float:
+        """Beside the frozen rule."""
+        frozen, published = self.scores.get(FROZEN), self.scores.get(PUBLISHED, self.scores.get(MODEL))
+        return frozen.loss - published.loss if frozen and published else 0
+
 
 class Rejection(msgspec.Struct):
     reason: str
@@ -57,8 +68,9 @@ class Summary:
     file: str
     total: Result
     tenants: dict[str, Result]
-    curves: dict[str, list[int]]  # mistakes so far, at each of `marks`
+    curves: dict[str, list[float]]  # the cost so far, or else the mistakes, at each of `marks`
     marks: list[int]  # numbers of labelled records
+    histogram: Histogram | None
     edits: Mapping[str, Sequence[Revision]]  # the latest of each tenant
     rejections: list[Rejection]
     suspects: dict[str, float]
@@ -74,6 +86,10 @@ class Summary:
     @property
     def rejected(self) -> int:
         return sum(rejection.count for rejection in self.rejections)
+
+    @property
+    def has_costs(self) -> bool:
+        return any(score.cost is not None for score in self.total.scores.values())
 
     def json(self) -> str:
         unscored = {} if self.classifies else {"mistakes": None, "baseline_mistakes": None}
@@ -122,7 +138,7 @@ class Summary:
 
     def score_table(self) -> list[list[str]]:
         """The header, then a row for each kind of verdict."""
-        costs = any(score.cost is not None for score in self.total.scores.values())
+        costs = self.has_costs
         table = [["", "Mistakes", "False alarms", "Misses", "Precision", "Recall", *["Cost"] * costs]]
         for name, score in self.total.scores.items():
             counts = (score.mistakes, score.false_positives, score.false_negatives)
@@ -146,18 +162,25 @@ class Summary:
             if is_named or card.rule != "false"
         ]
 
-    def busiest(self, count: int) -> dict[str, Result]:
-        return dict(sorted(self.tenants.items(), key=lambda item: (-item[1].records, item[0]))[:count])
+    def most_changed(self, count: int) -> dict[str, Result]:
+        """The tenants whose losses differ most from the frozen rule's, for better or worse."""
+
+        def order(name: str) -> tuple[float, int, int, str]:
+            own = self.tenants[name]
+            return -abs(own.saved), -own.revisions, -own.records, name
+
+        return {name: self.tenants[name] for name in sorted(self.tenants, key=order)[:count]}
+
+    def tenant_title(self, count: int) -> str:
+        which = f": the {count} that changed most" * (len(self.tenants) > count)
+        return f"{'Cost' if self.has_costs else 'Mistakes'} by tenant{which}"
 
     def tenant_table(self, count: int) -> list[list[str]]:
-        """The mistakes of the busiest tenants."""
         names = list(self.total.scores)
         table = [["Tenant", "Labelled", *map(title, names), "Revisions"]]
-        for tenant, result in self.busiest(count).items():
-            mistakes = (
-                f"{result.scores[name].mistakes:,}" if name in result.scores else "" for name in names
-            )
-            table.append([tenant, f"{result.labelled:,}", *mistakes, f"{result.revisions:,}"])
+        for tenant, result in self.most_changed(count).items():
+            losses = (f"{result.scores[name].loss:,.0f}" if name in result.scores else "" for name in names)
+            table.append([tenant, f"{result.labelled:,}", *losses, f"{result.revisions:,}"])
         return table
 
 

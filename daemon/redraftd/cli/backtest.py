@@ -104,7 +104,7 @@ def backtest(
     share
         Let tenants learn from each other, as `sharing: true` does.
     report
-        Write the result, with mistake curves, to this HTML file.
+        Write the result, with charts, to this HTML file.
     predictions
         Write the predictions topic's messages to this file, as JSON Lines.
     """

@@ -30,7 +30,7 @@ def environment(package: str) -> Environment:
         "share": figures.share,
         "when": figures.when,
     }
-    made.globals |= {"style": Markup(STYLE), "rule_lines": rules.lines, "diff_lines": rules.diff_lines}
+    made.globals |= {"style": Markup(STYLE), "diff_lines": rules.diff_lines}
     return made
 
 

@@ -3,45 +3,26 @@
 from functools import lru_cache
 from typing import NamedTuple
 
-from redraft.rules import FALSE, Rule, parse, terms
-from redraft.rules.diff import diff
-from redraft.rules.tree import Or
+from redraft.rules import FALSE, Rule, diff, parse
 
-
-class Condition(NamedTuple):
-    text: str
-    differs: bool = False
+_CHANGED = {"removed": "before", "added": "after", "note": "note"}
 
 
 class Line(NamedTuple):
-    """One term. It fires when all of its conditions hold."""
-
-    status: str  # in a diff: kept, added, removed, or "was" and then "now"
-    conditions: list[Condition]
-
-
-@lru_cache(256)
-def lines(rule: str | None) -> list[Line]:
-    return [Line("kept", [Condition(_text(one)) for one in term]) for term in terms(_parsed(rule))]
+    status: str  # kept, added or removed; or for a changed term before, after, and a note on each edit
+    pieces: list[tuple[str, bool]]  # its text, and whether each piece differs from the other rule
 
 
 @lru_cache(256)
 def diff_lines(old: str | None, new: str | None) -> list[Line]:
-    """A changed term is given whole, before and after, so that it reads without colour."""
-    found = []
-    for term in diff(_parsed(old), _parsed(new)):
-        before = [Condition(_text(one.old), one.status != "kept") for one in term.conditions if one.old]
-        after = [Condition(_text(one.new), one.status != "kept") for one in term.conditions if one.new]
-        if term.status == "changed":
-            found += [Line("was", before), Line("now", after)]
-        else:
-            found.append(Line(term.status, before or after))
-    return found
+    """A page names each line's status, so a term that is wholly new or dropped needs no note."""
+    return [
+        Line(_CHANGED[line.status] if term.status == "changed" else line.status, line.pieces)
+        for term in diff.diff(_parsed(old), _parsed(new))
+        for line in diff.lines([term])
+        if term.status == "changed" or line.status != "note"
+    ]
 
 
 def _parsed(rule: str | None) -> Rule:
     return parse(rule, stored=True) if rule else FALSE
-
-
-def _text(condition: Rule) -> str:
-    return f"({condition})" if isinstance(condition, Or) else str(condition)
