@@ -10,6 +10,7 @@ NAMES = (
     "daemon.capacity",
     "daemon.waiting",
     "daemon.handover",
+    "daemon.console",
     "scrape",
     "backtest",
     "batch",

@@ -15,6 +15,7 @@ COMMANDS = {
     "demo": "Watch simulated tenants' rules being corrected, on a local broker.",
     "broker": "Run a single-node Apache Kafka on loopback.",
     "serve": "Run the daemon.",
+    "console": "Serve the rule owners' web pages.",
     "send": "Publish a file's rows as instances.",
     "tail": "Print what the daemon publishes.",
     "explain": "Show how one record was decided.",

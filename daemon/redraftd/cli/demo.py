@@ -18,6 +18,8 @@ def demo(
     *,
     records: Annotated[int | None, Parameter(validator=Number(gt=0, lte=100_000))] = None,
     seconds: Annotated[float | None, Parameter(validator=Number(gt=0))] = None,
+    console: Annotated[bool, Parameter(negative=())] = False,
+    port: Annotated[int | None, Parameter(validator=Number(gte=0, lte=65535))] = None,
     feed: Annotated[bool, Parameter(negative=())] = False,
     config: Annotated[Path | None, Parameter(group=FEED)] = None,
     rate: Annotated[float, Parameter(group=FEED, validator=Number(gt=0))] = 100,
@@ -32,6 +34,10 @@ def demo(
         Payments for each tenant: 5,000, or with --feed no limit.
     seconds
         How long the stream lasts: 15, or with --feed until Ctrl-C.
+    console
+        Then serve the web console on those tenants, until Ctrl-C.
+    port
+        The console's port. By default, any that is free.
     feed
         Only send the simulated payments, to a broker and a daemon that you run.
     config
@@ -47,6 +53,10 @@ def demo(
 
     if config and not feed:
         raise RedraftError("The demo runs a broker of its own. Add --feed to send to the one in --config.")
+    if console and feed:
+        raise RedraftError("For a deployment of your own, run `redraft console --config FILE`.")
+    if port is not None and not console:
+        raise RedraftError("--port is the console's. Add --console.")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt), compile_notice():
         if feed:
@@ -62,4 +72,4 @@ def demo(
         else:
             from redraftd.demo.local import run
 
-            run(records or 5000, seconds or 15)
+            run(records or 5000, seconds or 15, (port or 0) if console else None)

@@ -15,6 +15,7 @@ from redraft import rules
 from redraft.errors import RedraftError
 from redraft.rules.named import read_named
 from redraftd.config.checkpoints import Checkpoints
+from redraftd.config.console import Console
 from redraftd.config.input import Input
 from redraftd.config.kafka import Http, Kafka, Topics
 from redraftd.config.labels import Labels
@@ -37,6 +38,7 @@ class Config(Section):
     kafka: Kafka = Kafka()
     topics: Topics = Topics()
     http: Http = Http()
+    console: Console = Console()
     metrics: Metrics = Metrics()
     input: Input = Input()
     labels: Labels = Labels()

@@ -131,3 +131,9 @@ class Http(Secrets):
     url: Annotated[str, Meta(pattern="^https?://")] | None = None  # how other workers reach this one
     token: str | None = None  # opens the tenant API to other machines
     token_file: str | None = None
+
+    @property
+    def local_url(self) -> str:
+        """Of a worker on this machine."""
+        host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(self.host, self.host)
+        return f"http://{f'[{host}]' if ':' in host else host}:{self.port}"

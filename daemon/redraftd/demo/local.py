@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import msgspec
 import yaml
@@ -15,17 +16,20 @@ from rich.live import Live
 from redraft.errors import RedraftError
 from redraftd.broker import Broker, free_port
 from redraftd.config import Config, parse
+from redraftd.console import serve
 from redraftd.demo.board import Board
 from redraftd.demo.daemon import serving
-from redraftd.demo.payments import DEMO_SHOPS, RULE, Payments
+from redraftd.demo.payments import DEMO_SHOPS, RULE, RULES, Payments
 from redraftd.engine.warm_up import warm_up
 from redraftd.kafka import clients
 from redraftd.kafka.topics import ensure_topics
 
 PATIENCE_SECONDS = 180  # with no answer from the daemon
+REVIEWED = "airline", "bookshop"  # with the console, their revisions wait for approval
 
 
-def run(records: int, seconds: float) -> None:
+def run(records: int, seconds: float, console_port: int | None = None) -> None:
+    """With a port, the web console then runs on it until Ctrl-C."""
     console = Console(highlight=False, markup=False)
     console.print(f"Five simulated shops share one fraud rule:\n\n  {RULE}\n")
     with ExitStack() as stack:
@@ -34,13 +38,16 @@ def run(records: int, seconds: float) -> None:
         broker = Broker(folder / "kafka")
         broker.start()
         stack.callback(broker.stop, crash=True)  # its data is about to be deleted
-        keys = {
+        keys: dict[str, Any] = {
             "name": "demo",
             "kafka": {"bootstrap_servers": broker.address},
             "http": {"host": "127.0.0.1", "port": free_port()},
             "model": {"rule": RULE},
             "tenants": {"market": {"model": {"entities": ["card"]}}},
         }
+        if console_port is not None:
+            keys |= {"model": {"rule": RULES}, "console": {"port": console_port}}
+            keys["tenants"] |= {name: {"model": {"approve": "manual"}} for name in REVIEWED}
         config = parse(keys)
         (folder / "demo.yaml").write_text(yaml.safe_dump(keys))
         console.print(
@@ -54,6 +61,10 @@ def run(records: int, seconds: float) -> None:
                 live.refresh()
                 if news and not console.is_terminal:
                     console.print("\n".join(news), soft_wrap=True)
+        if console_port is not None:
+            console.print(f"\nThe revisions of {' and '.join(REVIEWED)} wait for your review.")
+            console.print("Payments have ids such as airline-17. Ctrl-C ends the demo.")
+            serve(config)
         console.print("\nNow try your own data: redraft backtest FILE --rule 'YOUR RULE'")
 
 
@@ -76,7 +87,7 @@ def _stream(config: Config, board: Board, seconds: float, check: Callable[[], No
                 for message in (msgspec.json.decode(message.value) for message in messages):
                     if partition.topic == layout.names["mistakes"]:
                         board.count(message)
-                    elif message.get("changes"):
+                    elif message.get("changes") and not message["pending"]:
                         news.append(board.revise(message))
             return news
 

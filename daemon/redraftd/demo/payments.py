@@ -13,7 +13,8 @@ from redraft.pool import NO_CLASS
 from redraft.rules import parse
 from redraft.rules.evaluate import Program
 
-RULE = "amount > 500 and not verified or attempts >= 4"
+RULES = {"large and unverified": "amount > 500 and not verified", "many attempts": "attempts >= 4"}
+RULE = " or ".join(RULES.values())
 NOISE = 0.005  # the share of labels that are wrong
 
 

@@ -23,7 +23,7 @@ def daemon_acls(config: Config) -> list[Acl]:
 
 
 def operator_acls(config: Config) -> list[Acl]:
-    """For `send`, `tenant`, `tail`, `explain` and `replay`."""
+    """For `send`, `tenant`, `tail`, `explain`, `replay` and `console`."""
     inputs = ("instances", "labels", "control")
     return _on_topics(config, {"Read": (*inputs, *SINKS), "Write": inputs})
 

@@ -1,13 +1,13 @@
 """Who may read tenants' data: a caller with the token, or a program on this machine."""
 
 from hmac import compare_digest
-from ipaddress import ip_address
+from ipaddress import IPv4Address, IPv6Address, ip_address
 
 from aiohttp import web
 
 from redraftd.config.kafka import Http
 
-_RELAYED = ("Forwarded", "X-Forwarded-For", "X-Forwarded-Host", "X-Forwarded-Proto", "X-Real-IP", "Via")
+RELAYED = ("Forwarded", "X-Forwarded-For", "X-Forwarded-Host", "X-Forwarded-Proto", "X-Real-IP", "Via")
 
 
 def credentials(http: Http) -> dict[str, str]:
@@ -26,19 +26,28 @@ def is_allowed(request: web.Request, http: Http) -> bool:
 def _is_local(request: web.Request) -> bool:
     """A proxy and a browser connect from loopback too, but on somebody else's behalf."""
     headers = request.headers
-    host = headers.get("Host", "").lower()
-    host = host[1:].partition("]")[0] if host.startswith("[") else host.partition(":")[0]
     return (
-        _is_loopback(request.remote or "")
-        and (host == "localhost" or _is_loopback(host))  # a web page's own name may resolve to loopback
-        and not any(name in headers for name in (*_RELAYED, "Origin"))
+        is_loopback(request.remote or "")
+        and is_loopback(host_of(request))  # a web page's own name may resolve to loopback
+        and not any(name in headers for name in (*RELAYED, "Origin"))
         and headers.get("Sec-Fetch-Site", "none") == "none"  # typed into the address bar
     )
 
 
-def _is_loopback(address: str) -> bool:
+def host_of(request: web.Request) -> str:
+    """The name by which it was addressed, without the port."""
+    host = request.headers.get("Host", "").lower()
+    return host[1:].partition("]")[0] if host.startswith("[") else host.partition(":")[0]
+
+
+def is_loopback(host: str) -> bool:
+    address = address_of(host)
+    return address.is_loopback if address else host == "localhost"
+
+
+def address_of(host: str) -> IPv4Address | IPv6Address | None:
     try:
-        found = ip_address(address)
+        found = ip_address(host)
     except ValueError:
-        return False
-    return (getattr(found, "ipv4_mapped", None) or found).is_loopback
+        return None
+    return getattr(found, "ipv4_mapped", None) or found

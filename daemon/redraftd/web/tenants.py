@@ -3,6 +3,7 @@
 import asyncio
 import heapq
 from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 from urllib.parse import unquote
@@ -22,16 +23,18 @@ from redraftd.engine.output.mistakes import counts_of
 from redraftd.engine.sharing.events import SHARED
 from redraftd.engine.task import Task
 from redraftd.kafka.status import Status
-from redraftd.web import access
+from redraftd.web import access, fleet
 
 HOP = "Redraft-Hop"
 PAGE = 1000
 MOST_PENDING = 100_000  # in one answer, of about 700 bytes each
 PATIENCE_SECONDS = 10
+FLEET_SECONDS = 3  # for another worker's part of it, without which the rest is still worth showing
 READS: dict[str, Callable[[Task, int], Any]] = {
     "": views.detail,
     "/rule": views.rule,
     "/history": views.history,
+    "/overview": fleet.overview,
     "/pending": views.pending,
     "/counts": lambda task, tenant: counts_of(task.engine.models, tenant),
     "/export": lambda task, tenant: tenant_snapshot.export(
@@ -76,6 +79,7 @@ def install(app: web.Application, status: Status) -> None:
     app.add_routes(
         [
             web.get("/v1/tenants", api.guarded(api.listing)),
+            web.get("/v1/fleet", api.guarded(api.fleet)),
             web.get("/v1/pending", api.guarded(api.pending)),
             web.post(f"{one}/score", api.guarded(api.score)),
             web.post(f"{one}/try", api.guarded(api.try_rule)),
@@ -186,6 +190,30 @@ class Api:
             return {"tenants": list(found.values()), "tasks": list(engines), "total": len(waiting)}
         page, last, elsewhere = await self._joined(request, found, set(engines), most)
         return {"pending": page, "after": last, "total": len(waiting) + elsewhere}
+
+    async def fleet(self, request: web.Request) -> Any:
+        """Unlike a listing, it leaves out the tasks that are down, and says what share those are."""
+        try:
+            query = msgspec.convert(dict(request.query), fleet.Query, strict=False)
+        except msgspec.ValidationError as error:
+            raise Refusal(400, f"The query cannot be read: {error}") from None
+        status = self._status
+        parts = [fleet.of_task(running.task, query) for running in status.running.values()]
+        if HOP in request.headers:
+            return fleet.merged(parts, query)
+
+        async def add(url: str) -> None:
+            with suppress(Refusal, TimeoutError):
+                async with asyncio.timeout(FLEET_SECONDS):
+                    parts.append(msgspec.json.decode(await self._ask(url, request), type=fleet.Fleet))
+
+        workers = sorted(set(filter(None, status.owners)))
+        await asyncio.gather(*(add(url) for url in workers if url != status.url))
+        if not (whole := fleet.merged(parts, query)).tasks:
+            raise Refusal(503, "No task is in service. Try again in a moment.")
+        del whole.tenants[: query.offset]
+        missing = 1 - len(whole.tasks) / max(len(status.owners), len(whole.tasks))
+        return msgspec.structs.asdict(whole) | {"missing": missing, "workers": workers}
 
     def _engines(self) -> dict[int, Engine]:
         return {number: running.task.engine for number, running in self._status.running.items()}

@@ -16,7 +16,6 @@ from redraftd.config import Config
 
 Url = Annotated[str | None, Parameter(help="Any worker. By default, http.port on this machine.")]
 PATIENCE_SECONDS = 30  # for a rebalance
-_OWN_ADDRESS = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
 
 class _Refusal(msgspec.Struct):
@@ -25,8 +24,7 @@ class _Refusal(msgspec.Struct):
 
 def get(config: Config, url: str | None, tenant: str | None, path: str = "") -> bytes:
     """With no tenant, the path is of the whole deployment."""
-    host = _OWN_ADDRESS.get(config.http.host, config.http.host)
-    url = url or f"http://{f'[{host}]' if ':' in host else host}:{config.http.port}"
+    url = url or config.http.local_url
     if not url.startswith(("http://", "https://")):
         raise RedraftError("--url must start with http:// or https://.")
     own = "" if tenant is None else f"/tenants/{quote(tenant, safe='', errors='replace')}"

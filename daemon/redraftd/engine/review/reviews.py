@@ -86,6 +86,10 @@ class Reviews:
         """The tenants that have a pending revision."""
         return (tenant for tenant in self._pending if "model" not in self._models.faults(tenant))
 
+    def gains(self) -> dict[int, float]:
+        """For each of those, the cost that it was to save per thousand records. No model is opened."""
+        return {tenant: -self._pending[tenant][0].impact.cost.change for tenant in self.waiting()}
+
     def is_outdated(self, tenant: int) -> bool:
         """Whether `pending` would first have to look at the model, since the shared rule has changed."""
         return tenant in self._pending and self._pending[tenant][1] != self._shared()
