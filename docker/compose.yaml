@@ -1,5 +1,6 @@
 # A trial on one machine, with simulated payments: docker compose -f docker/compose.yaml up --build
-# Grafana is at http://localhost:3000. Nothing here has a login, so every port is bound to loopback.
+# The console is at http://localhost:8080, with the token below, and Grafana at http://localhost:3000.
+# Nothing here is secret, so every port is bound to loopback.
 name: redraft
 
 x-redraft: &redraft
@@ -35,13 +36,22 @@ services:
   redraft:
     <<: *redraft
     depends_on: [kafka]
-    ports: ["127.0.0.1:8000:8000"]
+    ports: ["127.0.0.1:8000:8000", "127.0.0.1:8080:8080"]
     mem_limit: 4g
     stop_grace_period: 3m
     healthcheck:
       test: [CMD, python, -c, "import urllib.request as web; web.urlopen('http://127.0.0.1:8000/readyz')"]
       interval: 10s
       start_period: 2m
+
+  # It shares the worker's network, and so needs no http.token to ask it.
+  console:
+    <<: *redraft
+    command: [console, --config, /etc/redraft/redraft.yaml, --host, 0.0.0.0]
+    network_mode: service:redraft
+    environment:
+      REDRAFT_CONSOLE__TOKEN: ${CONSOLE_TOKEN:-simulated-payments}
+      REDRAFT_CONSOLE__URL: http://localhost:8080
 
   payments:
     <<: *redraft

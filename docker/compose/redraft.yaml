@@ -6,5 +6,8 @@ model:
   rule: amount > 500 and not verified or attempts >= 4
 challengers:
   bayes: {kind: naive-bayes}
+tenants:
+  bookshop:
+    model: {approve: manual} # so that the console has a revision to review
 labels:
   wait: 10m

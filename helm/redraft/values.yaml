@@ -98,6 +98,19 @@ networkPolicy:
   # Egress is open while this is empty. Otherwise it is these rules, DNS and the other workers.
   egress: []
 
+# The rule owners' web pages: see docs/console.md. Its url, proxy and read_only go under config.console.
+console:
+  enabled: false
+  # What people sign in with, unless config.console.proxy is set. With no name, the chart makes a random one.
+  token: {name: "", key: token}
+  # Keys as in secrets.kafka, for a login that has only an operator's rights. The others are the workers'.
+  kafka: {}
+  # Who may reach it, such as your ingress controller or proxy. While this is empty, only port-forward can.
+  from: []
+  resources:
+    requests: {cpu: 50m, memory: 256Mi}
+    limits: {memory: 1Gi}
+
 serviceMonitor:
   enabled: false
   # Whatever your Prometheus selects by, such as {release: kube-prometheus-stack}.

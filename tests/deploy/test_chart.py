@@ -13,7 +13,7 @@ def loaded(release, root, secrets=None):
     """The configuration as a worker in that pod reads it."""
     variables = release.stage(root, secrets)
     variables = {name: f"{root}{value}" if value[0] == "/" else value for name, value in variables.items()}
-    return load(root / release.container["args"][-1][1:], variables)
+    return load(root / release.container["args"][2][1:], variables)
 
 
 @pytest.mark.parametrize("values", [{}, EVERYTHING])
@@ -118,6 +118,35 @@ def test_switches():
     }
 
 
+def test_the_console_is_off_until_asked_for_and_then_needs_its_own_token(tmp_path):
+    assert not [one for one in Release().objects if "console" in one["metadata"]["name"]]
+    values = {
+        "config": {"kafka": {"sasl": {"mechanism": "PLAIN", "username": "ada"}}},
+        "secrets": {"kafka": {"password": {"name": "daemon"}}},
+        "console": {"enabled": True, "kafka": {"password": {"name": "operator"}}},
+    }
+    workers, console = Release(**values), Release(part="redraft-console", **values)
+    config = loaded(console, tmp_path, {"operator": {"password": "sesame"}})
+    assert config.kafka.sasl.secret("password") == "sesame"
+    assert len({config.console.secret("token"), config.http.secret("token"), None}) == 3
+    assert "console-token" not in json.dumps(workers.pod) and "operator" not in json.dumps(workers.pod)
+    assert console.container["args"][-1] == f"http://{workers['Service']['metadata']['name']}:8000"
+    labels = console.pod["metadata"]["labels"].items()
+    assert console["Service"]["spec"]["selector"].items() <= labels
+    assert not workers["Service"]["spec"]["selector"].items() <= labels
+    (callers,) = workers["NetworkPolicy"]["spec"]["ingress"]
+    assert callers["from"][-1]["podSelector"]["matchLabels"].items() <= labels
+    assert "ingress" not in console["NetworkPolicy"]["spec"]
+
+
+def test_the_console_behind_a_proxy_has_no_token_and_rolls_no_worker(tmp_path):
+    settings = {"url": "https://rules.example", "proxy": {"addresses": "10.0.0.7", "user_header": "X-User"}}
+    values = {"console": {"enabled": True}, "config": {"console": settings}}
+    config = loaded(Release(part="redraft-console", **values), tmp_path)
+    assert config.console.proxy.user_header == "X-User" and not config.console.has("token")
+    assert Release(**values).pod == Release().pod
+
+
 def test_keda_logs_in_as_the_workers_do():
     release = Release(**EVERYTHING)
     (trigger,) = release["ScaledObject"]["spec"]["triggers"]
@@ -160,6 +189,7 @@ def test_a_release_alerts_on_itself_alone(tmp_path):
         ("config.kafka.bootstrap_servers=", "Set config.kafka.bootstrap_servers"),
         ("config.kafka.sasl.password=sesame", "readable in a ConfigMap"),
         ("config.http.token=sesame", "readable in a ConfigMap"),
+        ("config.console.token=sesame", "readable in a ConfigMap"),
         ("config.limits.waiting_bytes=3000000000", "over half"),
         ("resources.limits.memory=100Mi", "at least 512Mi"),
         ("secrets.kafka.password.name=user", "needs config.kafka.sasl.mechanism"),

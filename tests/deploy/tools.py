@@ -49,9 +49,13 @@ def running(log_path, name, *arguments, **options):
 class Release:
     """The chart, rendered."""
 
-    def __init__(self, name="fraud", namespace="risk", **values):
+    def __init__(self, name="fraud", namespace="risk", part="redraft", **values):
+        """An object that is asked for by its kind is that of the `part`, if it has one."""
         text = run("helm", "template", name, CHART, "-n", namespace, "-f", "-", input=json.dumps(values))
-        self.objects = [found for found in yaml.safe_load_all(text) if found]
+        self.objects = sorted(
+            filter(None, yaml.safe_load_all(text)),
+            key=lambda found: found["metadata"]["labels"]["app.kubernetes.io/name"] != part,
+        )
         self.pod = self["Deployment"]["spec"]["template"]
         (self.container,) = self.pod["spec"]["containers"]
         self.file = self["ConfigMap"]["data"]["redraft.yaml"]
@@ -95,4 +99,5 @@ EVERYTHING = {
     "secrets": {"kafka": {"ca": {"name": "authority"}, "password": {"name": "user"}}},
     "networkPolicy": {"egress": [{"ports": [{"port": 9093}]}]},
     **{name: {"enabled": True} for name in ("serviceMonitor", "prometheusRule", "dashboards", "keda")},
+    "console": {"enabled": True, "from": [{"podSelector": {}}]},
 }

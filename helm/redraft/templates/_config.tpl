@@ -14,7 +14,7 @@
 {{- define "redraft.config" -}}
 {{- $config := deepCopy .Values.config -}}
 {{- $_ := required "Set config.kafka.bootstrap_servers to your Kafka's address." ($config.kafka).bootstrap_servers -}}
-{{- $sections := dict "kafka.sasl" ($config.kafka).sasl "kafka.tls" ($config.kafka).tls "http" $config.http "input.registry" ($config.input).registry "input.registry.tls" (($config.input).registry).tls -}}
+{{- $sections := dict "kafka.sasl" ($config.kafka).sasl "kafka.tls" ($config.kafka).tls "http" $config.http "console" $config.console "input.registry" ($config.input).registry "input.registry.tls" (($config.input).registry).tls -}}
 {{- range $path, $section := $sections -}}
   {{- range $key := list "password" "key_password" "token" -}}
     {{- if and (kindIs "map" $section) (get $section $key) -}}

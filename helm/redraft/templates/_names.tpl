@@ -19,6 +19,16 @@ app.kubernetes.io/managed-by: {{ .Release.Service }}
 helm.sh/chart: {{ printf "%s-%s" .Chart.Name .Chart.Version | replace "+" "_" }}
 {{- end -}}
 
+{{- define "redraft.console.name" -}}
+{{ include "redraft.fullname" . | trunc 55 | trimSuffix "-" }}-console
+{{- end -}}
+
+{{- /* With a name of its own, so that nothing which selects the workers selects it. */ -}}
+{{- define "redraft.console.selector" -}}
+app.kubernetes.io/name: redraft-console
+app.kubernetes.io/instance: {{ .Release.Name | quote }}
+{{- end -}}
+
 {{- define "redraft.metadata" -}}
 name: {{ include "redraft.fullname" . }}
 namespace: {{ .Release.Namespace | quote }}
