@@ -104,3 +104,18 @@ def test_a_kernel_reads_the_arrays_at_an_address():
     numbers = np.array([2, 3, 10, 11, 12, 20, 21, 22], np.int32)
     assert _read(numbers.ctypes.data) == (22, 8)
     assert len(_double.signatures) <= 1  # not one for each type of integer
+
+
+def test_a_second_process_compiles_a_kernel_while_this_one_compiles_another(plugin):
+    (plugin / "program.py").write_text(PROGRAM)
+    first = """
+from plugin.kernels import answer
+from redraft.compiled import compiled_beside
+from plugin.other import other
+context = compiled_beside(answer, "plugin.program")
+context.__enter__()
+other()
+"""
+    (plugin / "other.py").write_text("from redraft.compiled import leaf\n@leaf\ndef other(): return 1")
+    path = os.pathsep.join(filter(None, [str(plugin.parent), os.environ.get("PYTHONPATH")]))
+    assert run(plugin, first, PYTHONPATH=path) == "0 10 3 5 cached"

@@ -111,6 +111,7 @@ def backtest(
     import msgspec
 
     from redraft import kinds
+    from redraft.revision.default.precompile import precompiling
     from redraftd.backtest.late import Timing
     from redraftd.backtest.plan import amended
     from redraftd.backtest.replay import Replay
@@ -123,15 +124,14 @@ def backtest(
         stack.enter_context(compile_notice())
         settings = amended(load(config), model.keys(), split(model.challenger))
         settings = msgspec.structs.replace(settings, sharing=settings.sharing or share)
+        kind = kinds.find(settings.setup().learners["model"].kind)
+        if kind.name == "rule":
+            stack.enter_context(precompiling())
         source = reading.open(file)
         reader = RecordReader(
             source, columns, settings.input, label_time=late.label_time, named=settings.fields()
         )
-        if (
-            reader.label is None
-            and predictions is None
-            and not kinds.find(settings.setup().learners["model"].kind).answer
-        ):
+        if reader.label is None and predictions is None and not kind.answer:
             source.require("label", "--label")
         labels = settings.labels
         if late.assume:

@@ -2,9 +2,9 @@
 
 import re
 import sys
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cache
 
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
@@ -20,10 +20,22 @@ def note(message: str) -> None:
 
 @contextmanager
 def compile_notice() -> Iterator[None]:
-    """Say so, once, if Numba has to compile a kernel that it has not cached."""
+    """Say so if Numba has to compile kernels that it has not cached, and again every few seconds."""
     from redraft.compiled import when_compiling
 
-    with when_compiling(cache(lambda: note("Compiling, on the first run only. This can take a minute."))):
+    said_at: list[float] = []
+
+    def say() -> None:
+        now = time.monotonic()
+        if not said_at:
+            note("Compiling, on the first run only. This takes about half a minute.")
+        elif now - said_at[-1] > 4:
+            note(f"Still compiling, after {now - said_at[0]:.0f} s.")
+        else:
+            return
+        said_at.append(now)
+
+    with when_compiling(say):
         yield
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from redraft.compiled.addresses import Array, address_of, array_at, prefetch
 from redraft.compiled.cache import ReadOnlyLocator
-from redraft.compiled.kernels import accessor, inner, kernel, leaf, when_compiling
+from redraft.compiled.kernels import accessor, compiled_beside, inner, kernel, leaf, when_compiling
 
 __all__ = [
     "Array",
@@ -19,6 +19,7 @@ __all__ = [
     "accessor",
     "address_of",
     "array_at",
+    "compiled_beside",
     "inner",
     "int64",
     "kernel",

@@ -1,8 +1,11 @@
 """The decorators that make a function a kernel."""
 
 import gc
-from collections.abc import Callable
-from contextlib import AbstractContextManager
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import cached_property
 from types import FunctionType
 from typing import Any, TypeVar, cast
@@ -14,6 +17,7 @@ from numba.core.registry import CPUDispatcher
 from redraft.compiled.cache import Cache, source_digest
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+_COMPILING = "numba:compile"
 
 
 def kernel(function: Function) -> Function:
@@ -40,7 +44,7 @@ def accessor(function: Function) -> Function:
 
 
 def when_compiling(callback: Callable[[], None]) -> AbstractContextManager[None]:
-    """Within this context, call back whenever a kernel is not in the cache."""
+    """Within this context, call back again and again while a kernel that is not in the cache is compiled."""
 
     class Listener(event.Listener):  # type: ignore[misc]
         def on_start(self, _: Any) -> None:
@@ -49,7 +53,25 @@ def when_compiling(callback: Callable[[], None]) -> AbstractContextManager[None]
         def on_end(self, _: Any) -> None:
             pass
 
-    return cast(AbstractContextManager[None], event.install_listener("numba:compile", Listener()))
+    return cast(AbstractContextManager[None], event.install_listener(_COMPILING, Listener()))
+
+
+@contextmanager
+def compiled_beside(function: Callable[..., Any], module: str) -> Iterator[None]:
+    """If anything has to be compiled in this context, a second process compiles `function` meanwhile.
+
+    That process runs `module`, which must call the function, and leaves the machine code in the cache.
+    """
+    with ExitStack() as stack:
+
+        def start() -> None:
+            if isinstance(function, _Kernel) and not (function.is_called or function.compiler):
+                command = sys.executable, "-P", "-m", module
+                function.compiler = stack.enter_context(subprocess.Popen(command, stderr=subprocess.DEVNULL))
+                stack.callback(function.compiler.kill)
+
+        with when_compiling(start):
+            yield
 
 
 _OPTIONS = {"nopython": True, "error_model": "numpy", "no_cfunc_wrapper": True}
@@ -68,6 +90,8 @@ class _Kernel(CPUDispatcher):  # type: ignore[misc]
     def __init__(self, function: FunctionType, targetoptions: dict[str, Any]) -> None:
         super().__init__(function, targetoptions=targetoptions, pipeline_class=_Compiler)
         self._cache = Cache(self)
+        self.is_called = False
+        self.compiler: subprocess.Popen[bytes] | None = None
 
     @property
     def _numba_type_(self) -> Any:
@@ -78,9 +102,12 @@ class _Kernel(CPUDispatcher):  # type: ignore[misc]
         return _Callee(self.py_func, self.targetoptions)
 
     def compile(self, signature: Any) -> Any:
-        """Numba's passes make millions of objects, and collecting garbage meanwhile only takes time."""
+        self.is_called = True
+        while self.compiler and self.compiler.poll() is None:
+            with event.trigger_event(_COMPILING):
+                time.sleep(0.05)
         was_collecting = gc.isenabled()
-        gc.disable()
+        gc.disable()  # Numba's passes make millions of objects, and little garbage
         try:
             return super().compile(signature)
         finally:

@@ -56,6 +56,8 @@ class Program:
 
     def holds(self, rows: Rows) -> Array:
         """Whether each condition is true: a row for each record, and a column for each condition."""
+        if not self.conditions:  # so nothing need be compiled
+            return np.empty((rows.size, 0), np.bool_)
         return m.run(self.code_for(rows), rows, TRUE)
 
     def truth(self, rows: Rows) -> Array:

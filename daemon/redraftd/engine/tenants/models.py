@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
-from itertools import compress
+from itertools import compress, starmap
 from typing import Any
 
 import msgspec
@@ -124,10 +124,10 @@ class TenantModels:
 
     def measure(self) -> None:
         """Those that may have grown. Call it between events, as the journal must tell an error's place."""
-        table = self.tenants.table
-        while self.sizes.due:
-            if self._measure(tenant := self.sizes.due.pop()):
-                table["grew_at"][tenant] = table["learned"][tenant]
+        if due := list(self.sizes.due):
+            self.sizes.due.clear()
+            grown, table = np.array(due)[self._measure(due)], self.tenants.table
+            table["grew_at"][grown] = table["learned"][grown]
 
     def note_revision(
         self, tenant: int, model: str, revision: Revision, record_seq: int | None, time: int
@@ -366,7 +366,7 @@ class TenantModels:
                     slots[place] = ASIDE if name in faults else pooled.pool.add(saved[name] or None)
                 except Exception as error:
                     self.fail(tenant, name, "add", error, saved[name])
-        self._measure(tenant)
+        self._measure([tenant])
 
     def _ask(self, tenant: int, model: str, call: str) -> Any:
         """What the pool's method of this name returns, or None if the model is set aside."""
@@ -381,12 +381,23 @@ class TenantModels:
         saved: bytes | None = self._ask(tenant, model, "save")
         return self.faults(tenant)[model].saved if saved is None else saved
 
-    def _measure(self, tenant: int) -> bool:
-        """Whether its models have grown."""
-        held = sum(self._ask(tenant, model, "bytes_of") or 0 for model in self.group_of(tenant).learners)
-        held += sum(map(sys.getsizeof, self.tenants.classes.get(tenant, ())))
-        held += self.scorecards.bytes_of(tenant)
-        return self.sizes.note(tenant, held + sum(len(one.saved) for one in self.faults(tenant).values()))
+    def _measure(self, tenants: list[int]) -> Array:
+        """Whether each one's models have grown."""
+        numbers, table = np.array(tenants, np.int32), self.tenants.table
+        self.wake(numbers)
+        places = zip(tenants, table["group"][numbers].tolist(), table["slots"][numbers].tolist(), strict=True)
+        return self.sizes.note(numbers, np.array(list(starmap(self._bytes_of, places))))
+
+    def _bytes_of(self, tenant: int, group: int, slots: list[int]) -> int:
+        held = self.scorecards.bytes_of(tenant) + sum(
+            map(sys.getsizeof, self.tenants.classes.get(tenant, ()))
+        )
+        for (model, pooled), slot in zip(self.groups[group].learners.items(), slots, strict=False):
+            try:
+                held += 0 if slot == ASIDE else pooled.pool.bytes_of(slot)
+            except Exception as error:
+                self.fail(tenant, model, "bytes_of", error)
+        return held + sum(len(one.saved) for one in self.faults(tenant).values()) if self.aside else held
 
     @staticmethod
     def _drop(models: Iterable[tuple[LearnerPool, int]]) -> None:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from redraft.compiled import Array
 from redraftd.engine.tenants.table import TENANT, TenantNumbers, grown
 
 OVERHEAD = TENANT.itemsize + 1024  # its row, its name, and the objects around its models
@@ -23,15 +24,15 @@ class Sizes:
         self.table, self.total = np.zeros(0, SIZE), 0
         self.due: set[int] = set()  # to be measured again
 
-    def note(self, tenant: int, held: int) -> bool:
-        """Of open models. Returns whether they have grown, by more than a size that only wavers."""
-        before = self._set(tenant, OVERHEAD + held, is_open=True)
-        lessons = int(self.table["lessons"][tenant])
-        self.table["measure_at"][tenant] = lessons + 1 + min(lessons // 8, LONGEST_GAP)
-        return OVERHEAD + held > before + before // 32
+    def note(self, tenants: TenantNumbers, held: Array) -> Array:
+        """Of open models. Returns whether each has grown, by more than a size that only wavers."""
+        before = self._set(tenants, OVERHEAD + held, is_open=True)
+        lessons = self.table["lessons"][tenants]
+        self.table["measure_at"][tenants] = lessons + 1 + np.minimum(lessons // 8, LONGEST_GAP)
+        return np.greater(OVERHEAD + held, before + before // 32)
 
     def note_parked(self, tenant: int, held: int) -> None:
-        self._set(tenant, OVERHEAD + held, is_open=False)
+        self._set(np.array([tenant]), np.array([OVERHEAD + held]), is_open=False)
 
     def note_entries(self, tenant: int, held: int) -> None:
         """Of what it keeps of the rules topic."""
@@ -55,9 +56,9 @@ class Sizes:
         self.total += held - int(self.table[column][tenant])
         self.table[column][tenant] = held
 
-    def _set(self, tenant: int, size: int, is_open: bool) -> int:
-        self.table = grown(self.table, tenant + 1)
-        row = self.table[tenant]
-        before, row["bytes"], row["open"] = int(row["bytes"]), size, is_open
-        self.total += size - before
+    def _set(self, tenants: TenantNumbers, sizes: Array, is_open: bool) -> Array:
+        table = self.table = grown(self.table, int(tenants.max()) + 1)
+        before: Array = table["bytes"][tenants]
+        table["bytes"][tenants], table["open"][tenants] = sizes, is_open
+        self.total += int((sizes - before).sum())
         return before

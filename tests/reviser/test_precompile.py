@@ -1,0 +1,11 @@
+"""A first backtest compiles the loop in a second process, which helps only if it is the same loop."""
+
+from redraft.revision import Reviser
+from redraft.revision.default import precompile, step
+
+
+def test_the_second_process_compiles_what_a_model_runs():
+    Reviser("amount > 5").learn_one({"amount": 7, "country": "fr"}, True)
+    before = list(step.advance.signatures)
+    precompile.predict_once()
+    assert step.advance.signatures == before
