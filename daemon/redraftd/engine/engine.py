@@ -72,7 +72,7 @@ class Engine:
             self.models.scorecards.put(tenant, None)
             self.tenants.table["scorecard_records"][tenant] = 0
         if new.main.rule != old.main.rule:
-            self.join.reflag(tenant, lambda rows: new.flags(new.schema.conform(rows)[0]))
+            self.join.reflag(tenant, lambda rows: new.frozen.holds(new.schema.conform(rows)[0])[:, 0])
 
     def scorecards_of(self, tenant: int) -> list[scorecards.Scorecard]:
         return scorecards.scorecards_of(self.models, tenant, self.member.rules_of(tenant))
@@ -99,8 +99,8 @@ class Engine:
             ids: list[Id] = pick(event.ids, rows)  # type: ignore[arg-type]
             if isinstance(event, Instances):
                 # 2. Check the record's values and its label.
-                features, faults = group.schema.conform(without_derived(take(event.rows, rows)))
-                group.fit.watch(features)
+                features, faults = group.conform(without_derived(take(event.rows, rows)), owners)
+                group.watch(features, owners)
                 steps = self._steps(event, group, rows, owners, ids, faults, results)
                 # 3. Give it its windows, keep it for its label, and add stored records whose turn has come.
                 settings = self._join_settings(group, event.unique_ids)
@@ -121,9 +121,7 @@ class Engine:
                 self.models.remove(tenant)
 
     def _tick(self, event: Tick, results: Results) -> None:
-        groups = self.tenants.table["group"][event.tenants]
-        for number in np.unique(groups):
-            group, own = self.models.groups[number], groups == number
+        for group, own in self.models.groups.split(event.tenants):
             tenants, mature, excess = event.tenants[own], event.mature[own], event.overflowing[own]
             rooms = self.tenants.table["queued"][tenants, WAITING] - mature - excess
             joined = self.join.expire(tenants, mature, settings := self._join_settings(group), event.now)
@@ -142,9 +140,9 @@ class Engine:
         has_records, predictions = bool((steps["source"] == RECORD).any()), None
         entries: list[tuple[int, dict[str, Any]]] = []  # for the rules topic, each with its step
         if features is not None:
-            if (steps["learns"] & ~steps["predicts"]).any():  # the schema may have changed while they waited
-                features, _ = group.schema.conform(features)
             taken = steps if has_records else steps[modelled]
+            if (steps["learns"] & ~steps["predicts"]).any():  # the schema may have changed while they waited
+                features, _ = group.conform(features, taken["tenant"])
             self.models.wake(taken["tenant"])
             predictions = self.member.predict_and_learn(group, features, taken)
             revisions = self.models.note_learning(group, taken, predictions)
@@ -171,14 +169,13 @@ class Engine:
     def _by_group(self, names: list[str], results: Results) -> Iterator[tuple[Group, Places, TenantNumbers]]:
         """Each group in an event, with its rows and their tenants."""
         owners = self.models.resolve(names)
-        groups = np.where(owners == TOO_MANY, TOO_MANY, self.tenants.table["group"][owners])
-        for number in np.flatnonzero(np.bincount(groups - TOO_MANY)) + TOO_MANY:
-            rows = np.flatnonzero(groups == number)
-            if number == TOO_MANY:
-                reason = f"there are already {self.models.settings.max_tenants} tenants; raise limits.tenants"
-                results.rejects += [Reject(row, "limit", reason) for row in rows.tolist()]
-            else:
-                yield self.models.groups[number], rows, owners[rows]
+        reason = f"there are already {self.models.settings.max_tenants} tenants; raise limits.tenants"
+        results.rejects += [
+            Reject(row, "limit", reason) for row in np.flatnonzero(owners == TOO_MANY).tolist()
+        ]
+        admitted = np.flatnonzero(owners != TOO_MANY)
+        for group, places in self.models.groups.split(owners[admitted]):
+            yield group, (rows := admitted[places]), owners[rows]
 
     def _steps(
         self,

@@ -207,7 +207,7 @@ class Task:
 
     def fits_needed(self, labels: int) -> list[Future[Any]]:
         """The fits that must end before so many more labels can be learned without a wait."""
-        pools = {one.pool for group in self.engine.models.groups for one in group.learners.values()}
+        pools = {one.pool for group in self.engine.models.groups.runners() for one in group.learners.values()}
         return [fit for pool in pools if isinstance(pool, BoostedPool) for fit in pool.fits_needed(labels)]
 
     def outdated(self) -> list[str]:

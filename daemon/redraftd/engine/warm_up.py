@@ -10,6 +10,7 @@ from redraft.history import store
 from redraft.history.plan import Plan
 from redraft.history.stream import peek
 from redraft.rules import FALSE
+from redraft.rules.several import holds_each
 from redraft.sharing.fitting import fit
 from redraft.sharing.sample import Sample, records_of
 from redraftd.config import Config
@@ -37,11 +38,13 @@ def warm_up(config: Config) -> None:
     config = msgspec.structs.replace(config, input=Input(), labels=Labels(wait="0s"))
     task = Task(config, 0, 1, clock=lambda: 1)
     task.start()
-    for tenant in {
-        task.engine.models.number_of(config.setup(name)): name for name in ["-", *config.tenants]
-    }.values():
+    setups = {task.engine.models.number_of(config.setup(name)): name for name in ["-", *config.tenants]}
+    names = list(setups.values())
+    for _, places in task.engine.models.groups.split(task.engine.models.resolve(names)):
+        tenant = names[places[0]]
         task.receive(_messages("instances", tenant, *_INSTANCES))
         task.receive(_messages("labels", tenant, _LABEL % msgspec.json.encode(tenant)))
+    holds_each(np.zeros(0, np.int64), from_records([]), 0)  # for rules that commands may set
     if plan := next((group.windows for group in task.engine.models.groups if group.windows), None):
         _use_history(plan, task.engine.join.history)
     task.tick(2, 2, Quota(settled=0))

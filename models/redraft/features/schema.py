@@ -15,6 +15,7 @@ from redraft.parsing.times import MIDNIGHT, time_in
 FieldType = Literal["number", "category", "boolean"]
 _NUMBER, _CATEGORY, _BOOLEAN, _ORDERED, _UNTYPED = range(5)
 _CODES = {"number": _NUMBER, "category": _CATEGORY, "boolean": _BOOLEAN}
+_NO_CELLS = np.zeros(0, np.int64)
 
 
 class Schema:
@@ -22,20 +23,23 @@ class Schema:
 
     def __init__(self, types: Mapping[str, FieldType], ordered: Iterable[str] = ()) -> None:
         codes = dict.fromkeys(ordered, _ORDERED) | {name: _CODES[kind] for name, kind in types.items()}
-        self._types = dict(types)
+        self.types = dict(types)
         self._fields, self._codes = hash_texts(list(codes)), np.array(list(codes.values()), np.int8)
 
-    def conform(self, rows: Rows) -> tuple[Rows, dict[int, str]]:
-        """Convert values such as "12.5" in a numeric field, and say which rows cannot be converted."""
+    def conform(self, rows: Rows, free: Array = _NO_CELLS) -> tuple[Rows, dict[int, str]]:
+        """Convert values such as "12.5" in a numeric field, and say which rows cannot be converted.
+
+        The cells at the `free` places, which rise, are left as they are.
+        """
         if not len(self._fields):
             return rows, {}
-        cells, misfits = _convert(rows, self._fields, self._codes)
+        cells, misfits = _convert(rows, self._fields, self._codes, free)
         if not len(misfits):
             return rows._replace(cells=cells), {}
         faults, symbols = {}, rows.symbols()
         added: dict[str, int] = {}
         for at, (name, text, number) in zip(misfits, cells[misfits].tolist(), strict=True):
-            field, kind = symbols[name], self._types.get(symbols[name], "number")
+            field, kind = symbols[name], self.types.get(symbols[name], "number")
             if kind == "category":
                 spelt = str(bool(number)).lower() if text == BOOLEAN else repr(number).removesuffix(".0")
                 cells[at] = name, added.setdefault(spelt, len(symbols) + len(added)), DECLARED
@@ -52,18 +56,21 @@ class Schema:
 
 
 @kernel
-def _convert(rows: Rows, fields: Array, codes: Array) -> tuple[Array, Array]:
+def _convert(rows: Rows, fields: Array, codes: Array, free: Array) -> tuple[Array, Array]:
     """The cells, with numbers for the text that should be one, and the places of those that still misfit."""
     wanted = np.full(len(rows.hashes), _UNTYPED, np.int8)
     for symbol in range(len(rows.hashes)):
         for field in range(len(fields)):
             if rows.hashes[symbol] == fields[field]:
                 wanted[symbol] = codes[field]
-    cells, is_copy = rows.cells, False
+    cells, is_copy, passed = rows.cells, False, 0
     misfits, count = np.empty(len(cells), np.int64), 0
     for at in range(len(rows.cells)):
         code, text = wanted[rows.cells[at].name], rows.cells[at].text
         if code == _UNTYPED or (code != _CATEGORY and text < 0):
+            continue
+        if passed < len(free) and free[passed] == at:
+            passed += 1
             continue
         if not is_copy:
             cells, is_copy = cells.copy(), True

@@ -84,6 +84,13 @@ class RuleFit:
         self._examples: dict[str, str] = {}
         self._hints: dict[str, str] = {}
 
+    def skips(self, records: int) -> bool:
+        """Count so many records instead of watching them, if there is nothing to look for."""
+        if self._open or self._records >= self._recheck_at:
+            return False
+        self._records += records
+        return True
+
     def watch(self, rows: Rows) -> None:
         if self._records >= self._recheck_at and not self._thorough:
             self._reopen()

@@ -7,7 +7,7 @@ runs on a thread and comes into force at the next, so how long it takes changes 
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 from itertools import chain
-from typing import Any
+from typing import Any, cast
 
 import msgspec
 import numpy as np
@@ -75,11 +75,17 @@ class BoostedPool(RulePool):
     def __init__(self, rule: Rule | None, options: Options) -> None:
         super().__init__(rule, options)
         self._large: dict[int, _Large] = {}
-        self._learned = np.zeros(0, np.int64)  # by slot
+
+    def share_slots(self, other: RulePool) -> None:
+        super().share_slots(other)
+        self._large = cast(BoostedPool, other)._large
+
+    @property
+    def _learned(self) -> Array:
+        return self._models.table["learned"]
 
     def add(self, saved: bytes | None = None) -> int:
-        if (slot := super().add(saved)) >= len(self._learned):
-            self._learned = np.resize(self._learned, len(self._models.table))
+        slot = super().add(saved)
         self._learned[slot] = self._models[slot].buffer.state("stream")["learned"] if saved else 0
         if saved and self._learned[slot] >= FIRST_CHECK and (stored := self._store.trees_in(saved)):
             try:

@@ -97,7 +97,7 @@ class Dispatcher:
                     self._outbox.publish_rule(
                         message.key, facts | {"status": "refused", "reason": str(error)[:2000]}
                     )
-        self._models.prune()
+        self._models.groups.prune()
         if self._deletions > deletions:
             self._outbox.send(inbox.Deleted(), *self._partitioner.others)
 

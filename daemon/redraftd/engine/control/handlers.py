@@ -101,7 +101,7 @@ class Handlers:
             entries.append(said | {"status": "applied", **facts})
             if was_parked:
                 models.park(tenant)
-        models.prune()
+        models.groups.prune()
         return entries
 
     def set_aside(self, command: commands.AnyTenantCommand, error: RedraftError, now: int) -> None:

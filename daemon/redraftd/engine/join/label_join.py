@@ -57,7 +57,7 @@ class LabelJoin:
             index = self.index.arrays(room=len(steps))
             steps, features = windows.plan_records(self.history, group, index, steps, features, settings, now)
         else:
-            steps["flagged"] = group.flags(features)[steps["row"]]
+            steps["flagged"] = group.flags(take(features, steps["row"]), steps["tenant"])
             index, steps = self._plan(steps, settings, now)
             features = take(features, steps["row"])
         ids = pick(ids, steps["row"])

@@ -39,9 +39,8 @@ def counts_of(models: TenantModels, tenant: int) -> dict[str, Any]:
 
 def counts(models: TenantModels, tenants: TenantNumbers) -> Iterator[Columns]:
     """The counts of these tenants, a group at a time. A ratio that nobody observed is NaN, which is null."""
-    groups = models.tenants.table["group"][tenants]
-    for number in np.unique(groups):
-        owners, group = tenants[groups == number], models.groups[number]
+    for group, places in models.groups.split(tenants):
+        owners = tenants[places]
         rows = models.tenants.table.take(owners)
         scores = rows["scores"]
         whole = scores[:, :, :COST].astype(np.int64)

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from redraft.compiled import Array
 from redraft.features.rows import Rows
@@ -26,6 +25,7 @@ from redraftd.engine.tenants.table import (
     REVISED,
     VERDICTS,
     CostTable,
+    TenantNumbers,
     TenantTable,
     VerdictTable,
 )
@@ -58,37 +58,56 @@ class Group:
         clauses = [
             parse(clause, stored=True) if clause else FALSE for clause in (policy.always, policy.never)
         ]
-        self._program = Program([*self._rules, *clauses])
+        self.program = Program([*self._rules, *clauses])
         revises = self.main.kind.name == "rule"
         revised = REVISED if revises else BASELINE
         self.decider = {"model": MODEL, "rule": revised, "frozen": BASELINE}[policy.decide]
         self.guarded = self.decider if self.main.rule and not self.main.kind.answer else BASELINE
         self.names = RuleNames(self.main.rule, self.main.learner.names, revises and policy.decide != "frozen")
-        self._written = None if self.names.is_revised else Program(self.names.written or [FALSE])
+        self.written = None if self.names.is_revised else Program(self.names.written or [FALSE])
         self.conditions = [*self._rules, *clauses]
         self.fit = RuleFit(self.conditions, policy.schema)
         self.fields = list(dict.fromkeys(name for rule in (*self._rules, *clauses) for name in fields(rule)))
-        numeric = [name for rule in (self._rules[0], *clauses) for name in numeric_fields(rule)]
+        self.numeric = [name for rule in (self._rules[0], *clauses) for name in numeric_fields(rule)]
         types: dict[str, FieldType] = dict.fromkeys(policy.costs.fields(), "number")
-        self.schema = Schema(types | policy.schema, numeric)
+        self.schema = Schema(types | policy.schema, self.numeric)
         self.frozen = Program(self._rules[:1])
-        known = dict.fromkeys(numeric, "number") | types | policy.schema
+        known = dict.fromkeys(self.numeric, "number") | types | policy.schema
         measures = [name for name, kind in known.items() if kind == "number"]
         measures = [name for name in measures if name in self.fields or name not in policy.exclude]
         skipped = [name for name, kind in known.items() if kind != "number"]
         skipped += *policy.exclude, *policy.exclude_from_rules
         self.windows = plan_for([*self._rules, *clauses], policy.entities, measures, skipped)
-        self._needed = {name for rule in self._rules for name in fields(rule)}
+        self.needed = {name for rule in self._rules for name in fields(rule)}
 
-    def flags(self, rows: Rows) -> NDArray[np.bool_]:
+    # These five take each row's tenant, by which a cohort finds its rule.
+
+    def conform(self, rows: Rows, owners: TenantNumbers) -> tuple[Rows, dict[int, str]]:
+        return self.schema.conform(rows)
+
+    def watch(self, rows: Rows, owners: TenantNumbers) -> None:
+        self.fit.watch(rows)
+
+    def holds(self, rows: Rows, owners: TenantNumbers) -> Array:
+        """A column for each of the `conditions`."""
+        return self.program.holds(rows)
+
+    def flags(self, rows: Rows, owners: TenantNumbers) -> Array:
         """Where the frozen rule fires."""
-        return self.frozen.holds(rows)[:, 0]
+        return self.holds(rows, owners)[:, 0].copy()
+
+    def rules_fired(self, rows: Rows, owners: TenantNumbers, main: Verdicts) -> Bits:
+        if self.written:
+            return packed(self.written.holds(rows))
+        if main.fired is None or main.revised is None:
+            return np.zeros((rows.size, 1), np.uint8)
+        return renumbered(main.fired, self.names.of_term, main.revised)
 
     def predict_and_learn(
         self, rows: Rows, steps: StepArray, tenants: TenantTable, advice: Array | None = None
     ) -> Predictions:
         """Predict each row, and learn those whose steps say so. Only the main model gets the `advice`."""
-        policy, holds = self.setup.policy, self._program.holds(rows)
+        policy, holds = self.setup.policy, self.holds(rows, steps["tenant"])
         forced = np.where(holds[:, -1], 0, np.where(holds[:, -2], 1, NO_VERDICT)).astype(np.uint8)
         predictions = Predictions(
             np.full((rows.size, VERDICTS), NO_VERDICT, np.uint8),
@@ -97,7 +116,7 @@ class Group:
             {},
             rows,
             np.zeros(rows.size, bool),
-            packed(self._written.holds(rows)) if self._written else np.zeros((rows.size, 1), np.uint8),
+            np.zeros((rows.size, 1), np.uint8),
         )
         verdicts, owners = predictions.verdicts, steps["tenant"]
         # What a clause decides is no model's business, and would only bend the revised rule around it.
@@ -147,8 +166,7 @@ class Group:
         verdicts[:, BASELINE] = holds[:, 0]
         if main.revised is not None:
             verdicts[:, REVISED] = main.revised
-        if self.names.is_revised and main.fired is not None and main.revised is not None:
-            predictions.rules = renumbered(main.fired, self.names.of_term, main.revised)
+        predictions.rules = self.rules_fired(predictions.rows, owners, main)
         if policy.always or policy.never:
             np.copyto(
                 verdicts, forced[:, None], where=(forced != NO_VERDICT)[:, None] & (verdicts != NO_VERDICT)
@@ -171,5 +189,5 @@ class Group:
         used = np.flatnonzero(np.bincount(rows.cells["name"], minlength=1)).tolist() if excluded else []
         names = {symbol: rows.symbol(symbol) for symbol in used}
         return [
-            at for at, name in names.items() if f"{name}.".startswith(prefixes) and name not in self._needed
+            at for at, name in names.items() if f"{name}.".startswith(prefixes) and name not in self.needed
         ]

@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
-from itertools import compress, starmap
+from itertools import starmap
 from typing import Any
 
 import msgspec
@@ -14,11 +14,12 @@ from redraft.compiled import Array
 from redraft.errors import RedraftError
 from redraft.pool import Revision
 from redraft.sharing.levels import SharedRule, changes
-from redraftd.config.model import Learner, Setup
+from redraftd.config.model import Setup
 from redraftd.engine.events import Configure, SetAside
 from redraftd.engine.move import Move
 from redraftd.engine.steps import StepArray
 from redraftd.engine.tenants.group import Group, Predictions
+from redraftd.engine.tenants.groups import Groups
 from redraftd.engine.tenants.learners import LearnerPool
 from redraftd.engine.tenants.parked import Parked
 from redraftd.engine.tenants.rule_names import gathered
@@ -38,14 +39,12 @@ class TenantModels:
         self.tenants, self.settings, self._tolerant = tenants, settings, tolerant
         self.restoring = tolerant  # what was stored cannot be refused
         self._has_inherited = False
-        self.groups: list[Group] = []
+        self.groups = Groups(tenants, settings.default)
         self.succession, self.sizes = Succession(), Sizes()
         self.aside: dict[str, dict[str, SetAside]] = {}  # by tenant and model
         self.shared_rule: Callable[[int], SharedRule | None] = lambda tenant: None  # which sharing sets
         self.parked, self.scorecards = Parked(), Scorecards()
         self._failures: list[SetAside] = []  # that the journal does not have yet
-        self._numbers: dict[bytes, int] = {}
-        self._pools: dict[bytes, LearnerPool] = {}
 
     def group_of(self, tenant: int) -> Group:
         return self.groups[int(self.tenants.table["group"][tenant])]
@@ -57,11 +56,7 @@ class TenantModels:
 
     def number_of(self, setup: Setup) -> int:
         """The group that runs `setup`. Making it checks its rules and options."""
-        key = _key(setup)
-        if key not in self._numbers:
-            self.groups.append(Group(setup, {name: self._pool(one) for name, one in setup.learners.items()}))
-            self._numbers[key] = len(self.groups) - 1
-        return self._numbers[key]
+        return self.groups.number_of(setup, is_stored=self.restoring)
 
     def wanted(self, name: str) -> Setup:
         """What the configuration gives a tenant."""
@@ -243,6 +238,7 @@ class TenantModels:
     def moves(self, settings: Configure) -> list[tuple[int, Setup]]:
         """Take new settings, and list the tenants that must `change` to follow them."""
         old, self.settings, rows = self.settings, settings, self.tenants.used
+        self.groups.follow(settings.default)
         self.succession.adjusts = not settings.on_arrival
         named, moves = old.overrides.keys() | settings.overrides.keys(), []
         learners = rows["learned"] > 0
@@ -331,29 +327,6 @@ class TenantModels:
         if is_manual(self.group_of(tenant).main.learner) and self.succession.adjusts:
             self._ask(tenant, "model", "withdraw")
             self.tenants.table["revision"][tenant] = self.describe(tenant).get("revision", 0)
-
-    def prune(self) -> None:
-        """Free the groups and pools that no tenant uses, and number the other groups anew."""
-        column, tenants = self.tenants.table["group"], self.tenants.numbers
-        used = np.zeros(len(self.groups), bool)
-        used[column[np.fromiter(tenants.values(), np.int64, len(tenants))]] = True
-        if (default := self._numbers.get(_key(self.settings.default))) is not None:
-            used[default] = True
-        if not used.all():
-            column[:] = (np.cumsum(used) - 1).clip(0)[column]
-            self.groups[:] = compress(self.groups, used)
-            self._numbers = {_key(group.setup): number for number, group in enumerate(self.groups)}
-        self._pools = {_key(one.learner): one for group in self.groups for one in group.learners.values()}
-
-    def _pool(self, learner: Learner) -> LearnerPool:
-        if (key := _key(learner)) not in self._pools:
-            try:
-                self._pools[key] = LearnerPool.of(learner)
-            except Exception as error:
-                if not self.restoring:
-                    raise
-                self._pools[key] = LearnerPool.unavailable(learner, error)
-        return self._pools[key]
 
     # Every call on one model goes through these.
 

@@ -76,10 +76,13 @@ class RuleNames:
         return np.array(numbers, np.int64)
 
 
-def renumbered(fired: Bits, numbers: Array, where: Array) -> Bits:
-    """From terms to the `numbers` of their rules, for the records `where` says so."""
+def renumbered(fired: Bits, numbers: Array, where: Array, starts: Array | None = None) -> Bits:
+    """From terms to the `numbers` of their rules, for the records `where` says so.
+
+    Where records have different rules, `starts` gives the place of each one's first term among the numbers.
+    """
     rules = np.zeros((len(fired), int(numbers.max(initial=0)) // 8 + 1), np.uint8)
-    _renumber(fired, numbers, where, rules)
+    _renumber(fired, numbers, where, np.zeros(len(fired), np.int64) if starts is None else starts, rules)
     return rules
 
 
@@ -129,10 +132,10 @@ def _members(bits: bytes) -> list[int]:
 
 
 @leaf
-def _renumber(fired: Bits, numbers: Array, where: Array, rules: Bits) -> None:
+def _renumber(fired: Bits, numbers: Array, where: Array, starts: Array, rules: Bits) -> None:
     for row in range(len(fired)):
         for at in range(fired.shape[1] if where[row] else 0):
             for bit in range(8 if fired[row, at] else 0):
                 if fired[row, at] >> bit & 1:
-                    number = numbers[8 * at + bit]
+                    number = numbers[starts[row] + 8 * at + bit]
                     rules[row, number >> 3] |= 1 << (number & 7)

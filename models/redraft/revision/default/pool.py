@@ -1,6 +1,6 @@
 """The pool of the kind `rule`. Python runs only when a tenant grows or revises its rule."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
@@ -21,6 +21,7 @@ from redraft.revision.default.storage.buffer import Buffer, blank, layout_for
 from redraft.revision.default.storage.saved import ModelStore
 from redraft.rules import Rule
 from redraft.rules.evaluate import Program
+from redraft.rules.several import Addressed, holds_each
 from redraft.slots import Slots
 
 
@@ -39,12 +40,23 @@ EXPLAINED = 3  # fields, as the option's documentation promises
 
 @dataclass(slots=True)
 class _Model:
+    pool: "RulePool"  # which has its expert's rule
     buffer: Buffer
     wording: Wording | None  # of the rule in force, once it is needed
     proposal: Wording | None = None  # likewise of a revision that waits
 
 
+class _Shared:
+    """What the pools of a family have in common."""
+
+    def __init__(self) -> None:
+        self.models: Slots[_Model] = Slots(step.SLOT)
+        self.pools = self.terms = self.atoms = 0  # and the most that any of them has of these
+
+
 class RulePool(Pool):
+    """Pools of one `family` differ only in the rule. If they share slots, each can `run` them all."""
+
     runs_together = True
 
     def __init__(self, rule: Rule | None, options: Options) -> None:
@@ -54,12 +66,26 @@ class RulePool(Pool):
         self._formulas = Formulas(expert.formulas) if expert.formulas else None
         self._writer, self._store = RuleWriter(expert), ModelStore(expert)
         self._blank = blank(expert)  # tenants share it until their first label, for which it has no capacity
-        self._models: Slots[_Model] = Slots(step.SLOT)
+        self._atoms = Addressed(self._program)
+        self.family: Hashable = id(self) if self._program.patterns else (options, *expert.formulas)
+        self._use(_Shared())
+
+    def share_slots(self, other: "RulePool") -> None:
+        """Before this pool has any model."""
+        if other is not self:
+            self._use(other._shared)
+
+    def _use(self, shared: _Shared) -> None:
+        self._shared, self._models = shared, shared.models
+        shared.pools += 1
+        shared.terms = max(shared.terms, self._expert.capacity)
+        shared.atoms = max(shared.atoms, len(self._expert.atoms))
 
     def add(self, saved: bytes | None = None) -> int:
         buffer = self._blank if saved is None else self._store.open(saved)
-        slot = self._models.add(_Model(buffer, self._writer.first if saved is None else None))
-        self._place(slot, buffer)
+        slot = self._models.add(_Model(self, buffer, self._writer.first if saved is None else None))
+        expert = self._expert.conditions
+        self._models.table[slot] = buffer.address, 0, expert.ctypes.data, len(expert), self._atoms.address, 0
         return slot
 
     def save(self, slot: int) -> bytes:
@@ -75,7 +101,7 @@ class RulePool(Pool):
             probability=np.empty(size),
             revised=np.empty(size, np.bool_),
             revision=np.empty(size, np.int64),
-            fired=np.zeros((size, (self._expert.capacity + 7) // 8), np.uint8),
+            fired=np.zeros((size, (self._shared.terms + 7) // 8), np.uint8),
             reasons=np.full((size, EXPLAINED * self._options.explain), -1, np.int16),
         )
         if steps.corrects is None:
@@ -87,7 +113,11 @@ class RulePool(Pool):
         if steps.unnamed is None:
             steps = steps._replace(unnamed=np.empty(0, np.uint64))
         extended = self._formulas.added_to(rows) if self._formulas else rows
-        batch = step.StepInputs(extended, steps, self._program.holds(rows), self._expert.conditions)
+        if self._shared.pools > 1:
+            atoms = holds_each(slots["atoms"].take(steps.slot), rows, self._shared.atoms)
+        else:
+            atoms = self._program.holds(rows)
+        batch = step.StepInputs(extended, steps, atoms)
         scratch = np.empty(step.SCRATCH.itemsize, np.uint8)
         cursors, next_row = np.empty(size, step.CURSOR), np.empty(size, np.int64)
         cursors = cursors[: step.group_rows(steps.slot, slots, cursors, next_row)]
@@ -100,7 +130,9 @@ class RulePool(Pool):
                     self._place(slot, self._models[slot].buffer.grown(*needed))
                 else:
                     replaced[slot, int(results.revision[row])] = self._wording(slot)
-                    revisions.append(self._revision(slot, row, self._options.approve == "manual"))
+                    revisions.append(
+                        self._models[slot].pool._revision(slot, row, self._options.approve == "manual")
+                    )
         return Verdicts(
             *results[:4],
             terms=self._terms(steps.slot, results, replaced),
@@ -182,7 +214,7 @@ class RulePool(Pool):
     def _wording(self, slot: int) -> Wording:
         model = self._models[slot]
         if model.wording is None:
-            model.wording = self._writer.word(model.buffer, model.buffer.in_force())
+            model.wording = model.pool._writer.word(model.buffer, model.buffer.in_force())
         return model.wording
 
     def _proposal(self, slot: int) -> Wording:

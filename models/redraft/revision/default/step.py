@@ -21,14 +21,21 @@ from redraft.revision.default.search.scratch import SEARCH_SCRATCH
 from redraft.revision.default.state.fields import MAX_FIELDS, MAX_LEVELS
 from redraft.revision.default.state.identifiers import track_fields
 from redraft.revision.default.state.memory import MAX_EXEMPLARS
-from redraft.revision.default.state.rule import Conditions, draft_of, in_force_of, proposed_of
+from redraft.revision.default.state.rule import CONDITION, Conditions, draft_of, in_force_of, proposed_of
 from redraft.revision.default.state.schema import struct
 
 END = -1
 FINISHED, NEEDS_CAPACITY, REVISED = range(3)
 # A tenant's place in a batch. When it NEEDS_CAPACITY, the last three say how much.
 CURSOR = struct(slot="i8", row="i8", status="i8", last_row="i8", fields="i8", levels="i8", exemplars="i8")
-SLOT = struct(address="i8", cursor="i8")  # of its TENANT; and while rows are grouped, its cursor plus 1
+SLOT = struct(
+    address="i8",  # of its TENANT
+    cursor="i8",  # while rows are grouped, its cursor plus 1
+    expert="i8",  # the address of the expert's conditions
+    conditions="i8",  # how many those are
+    atoms="i8",  # the address of the program that evaluates them
+    learned="i8",  # labels, which only `BoostedPool` counts
+)
 SCRATCH = struct(record=ENCODED_RECORD, search=SEARCH_SCRATCH)
 
 
@@ -36,7 +43,6 @@ class StepInputs(NamedTuple):
     rows: Rows
     steps: Steps
     atoms: Array  # bool (rows, atoms): which of the expert's conditions hold
-    expert: Conditions  # the expert's rule
 
 
 class StepOutputs(NamedTuple):
@@ -51,7 +57,14 @@ class StepOutputs(NamedTuple):
 
 
 @inner
-def step(tenant: Struct, scratch: Struct, cursor: Struct, batch: StepInputs, results: StepOutputs) -> int:
+def step(
+    tenant: Struct,
+    scratch: Struct,
+    cursor: Struct,
+    expert: Conditions,
+    batch: StepInputs,
+    results: StepOutputs,
+) -> int:
     """Predict the record at the cursor, learn its label if it has one, and return the cursor's status."""
     record, row, steps = scratch.record, cursor.row, batch.steps
     alarm_cost, miss_cost = steps.costs[row, 0], steps.costs[row, 1]
@@ -89,7 +102,7 @@ def step(tenant: Struct, scratch: Struct, cursor: Struct, batch: StepInputs, res
         linear.explain(tenant, record, results.reasons[row])
     if not steps.learn[row]:
         corrects = steps.corrects[row]  # type: ignore[index]
-        return REVISED if corrects and correct(tenant, scratch, batch.expert, steps.label[row]) else FINISHED
+        return REVISED if corrects and correct(tenant, scratch, expert, steps.label[row]) else FINISHED
 
     # Learn from how that prediction fared.
     record.label, record.weight = steps.label[row] == 1, 1
@@ -124,13 +137,13 @@ def step(tenant: Struct, scratch: Struct, cursor: Struct, batch: StepInputs, res
     side = shared_rule.side_to_switch(tenant, record, stake)
     revises = trial.passes(tenant, record, stake) or side >= 0
     if len(unnamed):
-        purge(tenant, scratch.search, batch.expert)
+        purge(tenant, scratch.search, expert)
         revises |= trial.unnamed_term(tenant, proposed_of(tenant)) >= 0
     if revises:
         trial.propose(tenant, record, scratch.search)
     if side >= 0:
         shared_rule.switch(tenant, side)
-    revise(tenant, scratch.search, batch.expert)
+    revise(tenant, scratch.search, expert)
     return REVISED if revises else FINISHED
 
 
@@ -171,8 +184,10 @@ def advance(
     scratch = array_at(work, (1,), SCRATCH)[0]
     for place in range(len(cursors)):
         cursor = cursors[place]
-        tenant, cursor.status = array_at(slots[cursor.slot].address, (1,), TENANT)[0], FINISHED
+        slot, cursor.status = slots[cursor.slot], FINISHED
+        tenant = array_at(slot.address, (1,), TENANT)[0]
+        expert = array_at(slot.expert, (slot.conditions,), CONDITION)
         while cursor.row != END and cursor.status == FINISHED:
-            cursor.status = step(tenant, scratch, cursor, batch, results)
+            cursor.status = step(tenant, scratch, cursor, expert, batch, results)
             if cursor.status != NEEDS_CAPACITY:
                 cursor.row, cursor.last_row = next_row[cursor.row], cursor.row

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from redraft.compiled import Struct, inner
+from redraft.compiled import Array, Struct, inner
 from redraft.revision.default.state.fields import HIGHEST, KNOTS, LOWEST, fields_of
 from redraft.revision.default.state.memory import codes_of, values_of
 from redraft.revision.default.state.stream import refit_due
 
-KNOT_SAMPLE = 16 * KNOTS  # numbers from which the knots are taken; they are sorted by insertion
+KNOT_SAMPLE = 16 * KNOTS  # numbers from which the knots are taken
 
 
 @inner
@@ -46,14 +46,11 @@ def _refit(tenant: Struct, record: Struct, number: int) -> None:
         if LOWEST <= codes[row] <= HIGHEST and size < KNOT_SAMPLE:
             skipped += 1
             if skipped >= stride:
-                place = size
-                while place and sample[place - 1] > values[row]:
-                    sample[place] = sample[place - 1]
-                    place -= 1
-                sample[place] = values[row]
+                sample[size] = values[row]
                 skipped, size = 0, size + 1
     if size == 0:
         return
+    _sort(sample, size)
     for knot in range(KNOTS):
         field.knots[knot] = sample[(knot * (size - 1) + KNOTS // 2) // (KNOTS - 1)]
     low, high = np.float64(field.knots[1]), np.float64(field.knots[KNOTS - 2])
@@ -62,3 +59,15 @@ def _refit(tenant: Struct, record: Struct, number: int) -> None:
     for row in range(len(values)):
         if LOWEST <= codes[row] <= HIGHEST:
             codes[row] = rank(field, np.float64(values[row]))
+
+
+@inner
+def _sort(numbers: Array, size: int) -> None:
+    """Shell's method, since Numba's own sort allocates."""
+    for gap in (57, 23, 10, 4, 1):
+        for end in range(gap, size):
+            number, place = numbers[end], end
+            while place >= gap and numbers[place - gap] > number:
+                numbers[place] = numbers[place - gap]
+                place -= gap
+            numbers[place] = number
