@@ -111,7 +111,7 @@ class Store:
         moved = np.flatnonzero(numbers[: len(old.clocks)] >= 0)
         self.arena(int(numbers.max(initial=-1)) + 1).clocks[numbers[moved]] = old.clocks[moved]
         places = old._live()
-        headers = old._headers(places)
+        headers = old._table()[places]
         owners = numbers[headers["tenant"]]
         places, sizes, owners = (column[owners >= 0] for column in (places, headers["words"], owners))
         if not len(places):
@@ -119,9 +119,7 @@ class Store:
         start, ends = self.used, self.used + np.cumsum(sizes, dtype=np.int64)
         self._reserve(int(ends[-1]))
         _gather(old.arena(), places, self._words[start : ends[-1]])
-        headers = self._headers(ends - sizes)
-        headers["tenant"] = owners
-        self._words[(ends - sizes)[:, None] + np.arange(HEADER)] = headers.view(np.int64).reshape(-1, HEADER)
+        self._table()["tenant"][ends - sizes] = owners
         self._counts[USED], self._unsaved[:] = ends[-1], True
         self._index(int(self._counts[INDEXED]) + len(places))
 

@@ -235,11 +235,11 @@ def _balance(sample: Sample) -> Array:
     if not can_fit(sample.records):
         return np.ones(2)
     totals = _totals(sample)
-    return np.minimum(MOST_ODDS * totals[::-1] / totals, 1)  # type: ignore[no-any-return]
+    return np.minimum(MOST_ODDS * totals[::-1] / totals, 1)
 
 
 def _by_class(balance: Array, records: Array) -> Array:
-    return np.where(records["label"], balance[1], balance[0])
+    return balance.take(records["label"].astype(np.intp))
 
 
 def _room(balance: Array) -> float:
