@@ -5,6 +5,7 @@ import operator
 import re
 from collections.abc import Callable, Sequence
 from difflib import get_close_matches
+from functools import lru_cache
 from itertools import pairwise
 from json import JSONDecodeError
 from typing import Any
@@ -45,8 +46,15 @@ def parse(text: str, *, stored: bool = False) -> t.Rule:
     >>> print(parse("WHERE amount > 500 AND country NOT IN ('DE', 'FR')"))
     amount > 500 and country not in ["DE", "FR"]
     """
+    return (_parse_short if len(text) < 512 else _parse)(text, stored)
+
+
+def _parse(text: str, stored: bool) -> t.Rule:
     syntax = read(text)
     return _Builder(text, double_quotes_are_names(text, syntax), stored).rule(syntax.children[1])
+
+
+_parse_short = lru_cache(8192)(_parse)  # a worker reads each tenant's rule a dozen times as it starts
 
 
 def _is_integer_cast(node: Syntax) -> bool:

@@ -2,6 +2,7 @@
 
 import json
 import re
+from functools import cache
 
 import msgspec
 
@@ -12,6 +13,7 @@ _PLAIN = re.compile(r"[^\W\d]\w*(\.\w+)*")
 _QUOTED = (
     "and|or|not|in|is|between|true|false|null|where|none|current_(date|time|timestamp)|localtimestamp|sysdate"
 )
+_fields_of = cache(msgspec.structs.fields)
 
 
 def key_of(subject: t.Operand) -> int:
@@ -22,7 +24,7 @@ def key_of(subject: t.Operand) -> int:
 def structure(value: object) -> str:
     """Syntax trees as text that owes nothing to the printer, nor to a new field that has its default."""
     if isinstance(value, t.Node):
-        fields = msgspec.structs.fields(value)
+        fields = _fields_of(type(value))
         given = [(one.name, x) for one in fields if (x := getattr(value, one.name)) != one.default]
         return type(value).__name__ + structure(given)
     if isinstance(value, list | tuple):
