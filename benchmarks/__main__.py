@@ -18,6 +18,7 @@ NAMES = (
     "learning",
     "accuracy",
     "sharing",
+    "budget",
     "revisers",
     "bounds",
     "rules",

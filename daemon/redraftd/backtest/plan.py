@@ -9,13 +9,14 @@ from redraftd.config.model import Policy
 
 
 def amended(config: Config, keys: dict[str, Any], challengers: tuple[str, ...]) -> Config:
-    """`keys` of the `model` section win over the file, for every tenant. `challengers` are kinds to add."""
+    """`keys` of `model` win over the file, but not a tenant's own budget. `challengers` are kinds to add."""
     added = {kind: {"kind": kind} for kind in challengers}
     default_kind = config.model.get("kind", "rule")
+    theirs = {key: keys[key] for key in keys.keys() - {"budget", "budget_scope"}}
     tenants = {
         name: msgspec.structs.replace(
             override,
-            model=_overridden(override.model, default_kind, keys, config.model | override.model),
+            model=_overridden(override.model, default_kind, theirs, config.model | override.model),
             challengers=None if override.challengers is None else override.challengers | added,
         )
         for name, override in config.tenants.items()

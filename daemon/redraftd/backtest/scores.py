@@ -30,7 +30,7 @@ def results(engine: Engine) -> tuple[Result, dict[str, Result]]:
         hidden.add(summary.FROZEN)
     if all(group.main.kind.name != "rule" for group in groups):
         hidden.add(summary.REVISED)
-    if all(group.setup.policy.decide == "model" for group in groups):
+    if all(group.setup.policy.follows_model for group in groups):
         hidden.add(summary.PUBLISHED)
         if not any(group.classifies for group in groups):
             hidden.add(summary.FROZEN)
@@ -58,6 +58,8 @@ def results(engine: Engine) -> tuple[Result, dict[str, Result]]:
         rule = group.main.pool.describe(int(row["slots"][0])).get("rule")
         own.original_rule = None if group.main.rule is None else str(group.main.rule)
         own.rule, own.revisions = rule and engine.models.rule_of(tenant), int(row["revisions"])
+        own.flagged, own.held_back = int(row["flags"]), int(row["held_back"])
+        own.budget = group.setup.policy.budget
         own.rules, own.scorecards = engine.named_rules_of(tenant), engine.scorecards_of(tenant)
         for card in own.scorecards:
             if not group.names.is_own_addition(card.name):
@@ -66,6 +68,8 @@ def results(engine: Engine) -> tuple[Result, dict[str, Result]]:
         return next(iter(each.values())), each
     total = result(int(table["records"].sum()), sums)
     total.revisions = int(table["revisions"].sum())
+    total.flagged, total.held_back = int(table["flags"].sum()), int(table["held_back"].sum())
+    total.budget = engine.models.settings.default.policy.budget
     total.scorecards = [_summed(*key, own) for key, own in cards.items()]
     if (shared := engine.owner.state).settings:
         total.original_rule, total.rule = shared.settings.expert, engine.owner.rule

@@ -45,6 +45,9 @@ class Result(msgspec.Struct):
     rule: str | None = None
     rules: dict[str, str] | None = None  # `rule` as a map, if it was given as one
     scorecards: list[Scorecard] = []
+    flagged: int = 0
+    held_back: int = 0
+    budget: float | None = None
     revisions: int = 0
     shared: dict[str, int] | None = (
         None  # in the total: the last version and revision. `rule` is then that one.
@@ -126,6 +129,8 @@ class Summary:
             return "This kind of model gives no verdicts to score. --predictions writes its answers."
         if not total.labelled:
             return "No record has a label to score against."
+        if total.budget:  # which may well call for more mistakes than the frozen rule makes
+            return self._spending(total.budget)
         made = f"Redraft made {counted(total.mistakes, 'mistake')}"
         if not {FROZEN, MODEL} <= total.scores.keys():
             return f"{made}."
@@ -135,6 +140,17 @@ class Summary:
             cost = total.scores.get(PUBLISHED, total.scores[MODEL]).cost or 0
             return f"{sentence}. They cost {cost:,.0f} against {frozen:,.0f}{_change(cost, frozen, 'less')}."
         return f"{sentence}{_change(total.mistakes, total.baseline_mistakes, 'fewer')}."
+
+    def _spending(self, budget: float) -> str:
+        total, share = self.total, self.total.flagged / self.total.records
+        sentences = [
+            f"With a budget of {100 * budget:g}%, Redraft flagged {100 * share:.3g}% of the records."
+        ]
+        for whose, name in ("Its", PUBLISHED), ("The frozen rule's", FROZEN):
+            if (score := total.scores.get(name)) and score.precision is not None and score.recall is not None:
+                right, caught = f"{score.precision:.0%}", f"{score.recall:.0%}"
+                sentences.append(f"{whose} flags were {right} right, and caught {caught} of the positives.")
+        return " ".join(sentences)
 
     def score_table(self) -> list[list[str]]:
         """The header, then a row for each kind of verdict."""

@@ -43,6 +43,10 @@ class ModelOptions:
     """What a miss costs: a number or a field, such as amount."""
     decide: Literal["model", "rule", "frozen"] | None = None
     """Whose verdict is the prediction: the model's (the default), the revised rule's or the frozen rule's."""
+    budget: str | None = None
+    """Flag at most this share of the records, such as 2%, and choose those that are most worth it."""
+    budget_scope: Literal["deployment", "tenant"] | None = None
+    """Whether that is a share of all tenants' records together (the default), or of each tenant's."""
     always: Rule = None
     """A condition on which to fire, whatever is learned."""
     never: Rule = None
@@ -51,7 +55,9 @@ class ModelOptions:
     def keys(self) -> dict[str, Any]:
         """As the `model` section of a configuration has them."""
         costs = {"false_positive": self.false_positive_cost, "false_negative": self.false_negative_cost}
-        keys = {name: getattr(self, name) for name in ("k", "decide", "always", "never")} | {
+        keys = {
+            name: getattr(self, name) for name in ("k", "decide", "budget", "budget_scope", "always", "never")
+        } | {
             "rule": rule_from(self.rule, self.rule_file),
             "kind": self.model,
             "exclude": split(self.exclude) or None,

@@ -61,6 +61,8 @@ def _account(found: dict[str, Any]) -> Iterator[str]:
     yield f"Prediction: {_spelt(said['prediction'])}{chance}"
     if "forced" in said:
         yield f"    The `{said['forced']}` clause decided it."
+    if said.get("held_back"):
+        yield "    The budget held its flag back."
     if said.get("rules"):
         yield f"    Rules that fired: {', '.join(map(write_text, said['rules']))}"
     if said.get("overruled"):

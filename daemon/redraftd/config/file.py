@@ -31,6 +31,7 @@ class Override(Section):
     model: Keys = {}  # noqa: RUF012 - msgspec copies it
     challengers: dict[str, Keys] | None = None
     sharing: bool = True  # false keeps the tenant out of it
+    budget: str | float | None = None  # short for `model.budget`
 
 
 class Config(Section):
@@ -59,7 +60,10 @@ class Config(Section):
         if override.model.get("kind", kind) != kind:
             model = {key: model[key] for key in model.keys() & {"rule", *Policy.__struct_fields__}}
         challengers = self.challengers if override.challengers is None else override.challengers
-        return setup_of(model | override.model, challengers, f"tenants.{tenant}.")
+        own = ({} if override.budget is None else {"budget": override.budget}) | override.model
+        if "budget" in own and own.setdefault("budget_scope", "tenant") != "tenant":
+            raise RedraftError(f"tenants.{tenant}: a tenant's own budget cannot have the deployment's scope.")
+        return setup_of(model | own, challengers, f"tenants.{tenant}.")
 
     def rules(self) -> set[str]:
         """The text of every rule and clause."""

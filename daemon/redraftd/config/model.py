@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
@@ -16,6 +16,7 @@ from redraft.rules.named import joined, read_named
 from redraftd.config.section import Section, convert
 
 MAX_CHALLENGERS = 8
+LEAST_BUDGET = 0.0001  # with less, the counts of scores would outgrow a 32-bit float
 MAX_ENTITIES = 4  # whose windows leave a third of a plan's to the rules
 
 
@@ -40,6 +41,8 @@ class Policy(Section):
     always: str | None = None
     never: str | None = None
     costs: Costs = Costs()
+    budget: float | None = None  # the share of records that may be flagged
+    budget_scope: Literal["deployment", "tenant"] = "deployment"
     exclude: tuple[str, ...] = ()
     entities: Annotated[tuple[str, ...], msgspec.Meta(max_length=MAX_ENTITIES)] = ()
     publish_from: Annotated[datetime, msgspec.Meta(tz=True)] | None = (
@@ -47,6 +50,15 @@ class Policy(Section):
     )
     exclude_from_rules: tuple[str, ...] = ()
     schema: dict[str, Literal["number", "category", "boolean"]] = {}  # noqa: RUF012
+
+    @property
+    def has_own_budget(self) -> bool:
+        return bool(self.budget) and self.budget_scope == "tenant"
+
+    @property
+    def follows_model(self) -> bool:
+        """Whether the prediction is the model's verdict, unless the guard steps in."""
+        return self.decide == "model" and not self.budget
 
 
 class Setup(Section):
@@ -65,6 +77,8 @@ def setup_of(model: dict[str, Any], challengers: dict[str, dict[str, Any]], wher
     for key in "rule", "always", "never":
         _check_rule(model.get(key), f"{where}model.{key}")
     policy = {key: value for key, value in model.items() if key in Policy.__struct_fields__}
+    with _at(f"{where}model.budget"):
+        policy["budget"] = _share(policy.get("budget"))
     learners = {"model": _learner({key: model[key] for key in model.keys() - policy}, f"{where}model")}
     for name, keys in challengers.items():
         if not re.fullmatch(r'[^"\\\x00-\x1f]{1,256}', name):  # it becomes a key of the outputs
@@ -74,7 +88,28 @@ def setup_of(model: dict[str, Any], challengers: dict[str, dict[str, Any]], wher
             )
         _check_rule(keys.get("rule"), f"{where}challengers.{name}.rule")
         learners[name] = _learner({"rule": learners["model"].rule, **keys}, f"{where}challengers.{name}")
-    return Setup(learners=learners, policy=convert(policy, Policy, f"{where}model"))
+    setup = Setup(learners=learners, policy=convert(policy, Policy, f"{where}model"))
+    if setup.policy.budget and setup.policy.decide == "model" and kinds.find(learners["model"].kind).answer:
+        raise RedraftError(
+            f"{where}model.budget: {learners['model'].kind} flags nothing. Set `decide: frozen`."
+        )
+    return setup
+
+
+def _share(budget: Any) -> float | None:
+    """
+    >>> _share("2%"), _share(0.02), _share("none")
+    (0.02, 0.02, None)
+    """
+    if budget is None or budget == "none":
+        return None
+    text = str(budget).strip()
+    with suppress(ValueError):
+        if LEAST_BUDGET <= (share := float(text[:-1]) / 100 if text.endswith("%") else float(text)) < 1:
+            return share
+    raise RedraftError(
+        f"Give a share from {LEAST_BUDGET:.2%} to under 100%, such as 2%, or none, not {text[:40]!r}."
+    )
 
 
 def _check_rule(text: Any, where: str) -> None:

@@ -12,6 +12,7 @@ from redraft.pool import NO_CLASS
 from redraftd.config import Config
 from redraftd.config.labels import milliseconds
 from redraftd.config.model import Setup
+from redraftd.engine.budget.budgets import Budgets
 from redraftd.engine.columns import Places, pick, take
 from redraftd.engine.events import Configure, Id, Instances, Labels, Tick
 from redraftd.engine.join import planning
@@ -50,6 +51,7 @@ class Engine:
         self.models = TenantModels(self.tenants, settings_of(config), tolerant)
         self.join = LabelJoin(self.tenants, needs_ids=publishes)
         self.member, self.owner = Member(self.models), Owner()  # of sharing, which an event turns on
+        self.budgets = Budgets(self.models)
         self.reviews, self._is_reviewed = Reviews(self.models, self.member), is_reviewed
 
     def apply(self, event: Instances | Labels | Tick) -> Results:
@@ -57,7 +59,8 @@ class Engine:
         if isinstance(event, Tick):
             self._tick(event, results)
         else:
-            self._receive(event, results)
+            with self.join.index.one_event():
+                self._receive(event, results)
         return results
 
     def change_models(self, tenant: int, setup: Setup, saved: Mapping[str, bytes | None] = {}) -> None:
@@ -71,6 +74,8 @@ class Engine:
         if is_replaced or (new.names.texts, new.names.is_revised) != (old.names.texts, old.names.is_revised):
             self.models.scorecards.put(tenant, None)
             self.tenants.table["scorecard_records"][tenant] = 0
+        if not new.setup.policy.has_own_budget:
+            self.budgets.put(tenant, None)
         if new.main.rule != old.main.rule:
             self.join.reflag(tenant, lambda rows: new.frozen.holds(new.schema.conform(rows)[0])[:, 0])
 
@@ -88,6 +93,7 @@ class Engine:
         self.join.erase(tenant)
         self.join.history.erase(tenant)
         self.reviews.erase(tenant)
+        self.budgets.put(tenant, None)
         self.models.remove(tenant)
         self.join.pending.needs_scrub = True
 
@@ -112,6 +118,9 @@ class Engine:
             joined.steps["row"] = rows[joined.steps["row"]]
             # 4. Predict, learn, guard the verdict, and count the mistakes.
             results.scored.append(self._score(group, joined, results))
+        # 5. Groups may share a budget, so the verdicts that are under one are settled and counted last.
+        if budgeted := [scored for scored in results.scored if scored.is_budgeted]:
+            self._keep_to_budgets(budgeted)
 
         if results.heard or (isinstance(event, Labels) and not event.ids):
             self.join.liveness.hear(event.now, self.models.settings.labels)
@@ -159,12 +168,25 @@ class Engine:
             predictions = None
             verdicts, costs = np.zeros((len(steps), VERDICTS), np.uint8), np.zeros((len(steps), 2))
         guarded = BASELINE if self.models.settings.on_arrival else group.guarded
-        confusion.count(index, steps, verdicts, costs, guarded)
+        scored = Scored(self.tenants, group, steps, ids, verdicts, costs, predictions)
+        (confusion.guard_only if scored.is_budgeted else confusion.count)(
+            index, steps, verdicts, costs, guarded
+        )
         scorecards.count(self.models.scorecards, self.join.index, index, steps, predictions)
         for place in np.flatnonzero(steps["turns"]).tolist():
             entries.append((place, guard.entry(self.tenants.names[steps["tenant"][place]], steps[place])))
         results.revisions += [entry for _, entry in sorted(entries, key=itemgetter(0))]
-        return Scored(self.tenants, group, steps, ids, verdicts, costs, predictions)
+        return scored
+
+    def _keep_to_budgets(self, budgeted: list[Scored]) -> None:
+        self.budgets.spend(budgeted)
+        index = self.join.index.arrays()
+        for scored in budgeted:
+            steps, held_back = scored.steps, scored.held_back
+            assert held_back is not None
+            np.add.at(index.tenants["held_back"], steps["tenant"][held_back[:, 0]], 1)
+            index.entries["revised_held_back"][steps["entry"][held_back[:, 1] & (steps["entry"] > 0)]] = True
+            confusion.count(index, steps, scored.verdicts, scored.costs, BASELINE)
 
     def _by_group(self, names: list[str], results: Results) -> Iterator[tuple[Group, Places, TenantNumbers]]:
         """Each group in an event, with its rows and their tenants."""

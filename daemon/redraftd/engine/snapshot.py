@@ -7,6 +7,8 @@ import numpy as np
 
 from redraft.storage import Format, with_columns
 from redraftd.config.model import Setup
+from redraftd.engine.budget.account import ACCOUNT
+from redraftd.engine.budget.exchange import BudgetExchange, ExchangeState
 from redraftd.engine.control.checkpoint_store import CheckpointStore
 from redraftd.engine.control.dispatcher import CommandState, Dispatcher
 from redraftd.engine.engine import Engine
@@ -20,7 +22,6 @@ from redraftd.engine.sharing.member import MemberState
 from redraftd.engine.sharing.owner import OwnerState
 from redraftd.engine.tenant_lookup import LookupState, TenantLookup
 from redraftd.engine.tenants.model_memory import ModelMemory
-from redraftd.engine.tenants.scorecards import SCORECARD
 from redraftd.engine.tenants.table import TENANT, infer_beside
 from redraftd.migrations.engine import snapshot_part
 
@@ -36,6 +37,7 @@ class Head(msgspec.Struct, tag="head"):
     liveness: LabelLiveness
     early: np.ndarray  # of EARLY_LABEL
     clocks: np.ndarray | None = None  # of the tenants' history
+    budget: tuple[np.ndarray, ExchangeState] | None = None  # the accounts of the deployment's budget
 
 
 class SavedTenant(msgspec.Struct):
@@ -46,6 +48,7 @@ class SavedTenant(msgspec.Struct):
     set_aside: dict[str, str] = {}  # the reason, by model
     review: SavedReview | None = None
     scorecards: np.ndarray | None = None  # of SCORECARD
+    budget: np.ndarray | None = None  # of ACCOUNT, if it has its own
 
 
 class TenantPart(msgspec.Struct, tag="tenants"):
@@ -90,10 +93,11 @@ class Snapshots:
         control: Dispatcher,
         checkpoints: CheckpointStore,
         memory: ModelMemory,
+        exchange: BudgetExchange,
     ) -> None:
         self._tenants, self._models, self._join = engine.tenants, engine.models, engine.join
         self._lookup, self._control, self._checkpoints = lookup, control, checkpoints
-        self._memory = memory
+        self._memory, self._budgets, self._exchange = memory, engine.budgets, exchange
         self._member, self._owner = engine.member, engine.owner
         self._reviews, self._unreviewed = engine.reviews, list[int]()
         self._is_loading, self._was_migrated = True, False
@@ -125,10 +129,10 @@ class Snapshots:
         join, features = self._join, self._join.features
         if join.pending.needs_scrub:
             join.pending.scrub()
-        yield (
-            "head",
-            PART.dump(Head(self._models.settings, join.liveness, join.early.table(), join.history.clocks)),
-        )
+        common, exchanged = self._budgets.common, self._exchange.state
+        budget = (common, exchanged) if common["share"].any() or exchanged.share else None
+        head = Head(self._models.settings, join.liveness, join.early.table(), join.history.clocks, budget)
+        yield "head", PART.dump(head)
         for start in range(0, len(self._tenants.names), TENANTS_PER_PART):
             unsaved = self._tenants.used["unsaved"][start : start + TENANTS_PER_PART].any()
             yield f"tenants/{start // TENANTS_PER_PART}", self._dump_tenants(start) if unsaved else None
@@ -183,6 +187,11 @@ class Snapshots:
                 self._join.early.place(part.early)
                 if part.clocks is not None:
                     self._join.history.clocks = part.clocks
+                if part.budget:
+                    self._budgets.common, self._exchange.state = (
+                        with_columns(part.budget[0], ACCOUNT),
+                        part.budget[1],
+                    )
             case TenantPart():
                 self._load_tenants(number * TENANTS_PER_PART, part)
             case IndexPart():
@@ -235,8 +244,9 @@ class Snapshots:
         records = len(review.records.pages) if review.records else 0
         tenants.table["saved_bytes"][number] = TENANT.itemsize + sum(map(len, models)) + records
         reasons = {model: fault.reason for model, fault in self._models.faults(number).items()}
-        classes, cards = tenants.classes.get(number, []), self._models.scorecards.cards.get(number)
-        return SavedTenant(tenants.names[number], setup, classes, models, reasons, review, cards)
+        classes, cards = tenants.classes.get(number, []), self._models.scorecards.arrays.get(number)
+        budget = self._budgets.own.arrays.get(number)
+        return SavedTenant(tenants.names[number], setup, classes, models, reasons, review, cards, budget)
 
     def _load_tenants(self, start: int, part: TenantPart) -> None:
         tenants = self._tenants
@@ -260,8 +270,8 @@ class Snapshots:
         tenants.names[number], tenants.numbers[saved.name] = saved.name, number
         if saved.classes:
             tenants.classes[number] = saved.classes
-        if saved.scorecards is not None:
-            self._models.scorecards.put(number, with_columns(saved.scorecards, SCORECARD))
+        self._models.scorecards.put(number, saved.scorecards)
+        self._budgets.put(number, saved.budget)
         self._models.open(number, setup, saved.models)
         if saved.review:
             self._reviews.load(number, saved.review)

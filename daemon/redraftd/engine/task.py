@@ -14,6 +14,8 @@ from redraft.sharing.own_trees import BoostedPool
 from redraft.storage import Format
 from redraftd.config import Config
 from redraftd.config.labels import milliseconds
+from redraftd.engine.budget.events import BudgetEvent
+from redraftd.engine.budget.exchange import BudgetExchange
 from redraftd.engine.columns import Places, pick, take
 from redraftd.engine.control.checkpoint_store import CheckpointStore
 from redraftd.engine.control.dispatcher import Dispatcher
@@ -42,7 +44,16 @@ from redraftd.engine.tenants.model_memory import ModelMemory
 from redraftd.migrations.engine import journal_from_1
 
 AnyEvent = (
-    Instances | Labels | Tick | Configure | TenantlessLabels | SetAside | Paused | ControlEvent | SharingEvent
+    Instances
+    | Labels
+    | Tick
+    | Configure
+    | TenantlessLabels
+    | SetAside
+    | Paused
+    | ControlEvent
+    | SharingEvent
+    | BudgetEvent
 )
 JOURNAL = Format[list[AnyEvent]]("stored state", list[AnyEvent], 2, [journal_from_1])
 NO_ROOM = "the models fill their share of limits.memory, so there is no room for a new tenant"
@@ -88,7 +99,10 @@ class Task:
         self.sharing = Exchange(
             self.engine.member, self.engine.owner, self.partitioner, self.outbox, self.journal, memory.models
         )
-        self._snapshots = Snapshots(self.engine, self.lookup, self.control, self.checkpoints, self.memory)
+        self.budget = BudgetExchange(self.engine.budgets, self.partitioner, self.outbox, self.journal)
+        self._snapshots = Snapshots(
+            self.engine, self.lookup, self.control, self.checkpoints, self.memory, self.budget
+        )
         self.notices = Notices(self.engine.models, self.memory)
         self._decoder = Decoder(config, self.partitioner.are_here if count > 1 else None)
         self._announced_at = self._unmatched_before = 0
@@ -115,6 +129,8 @@ class Task:
                 self.memory.apply(event)
             elif isinstance(event, SharingEvent):
                 self.sharing.apply(event)
+            elif isinstance(event, BudgetEvent):
+                self.budget.apply(event)
             else:
                 self.control.replay(event)
 
@@ -168,6 +184,7 @@ class Task:
         self.control.tick(now, read_to)
         self.memory.tick(now)
         self.sharing.tick()
+        self.budget.tick()
 
     def drain(self) -> Commit:
         self.journal += self.engine.models.new_failures()
@@ -276,6 +293,8 @@ class Task:
                     self._apply(Labels.none(now))
                 case inbox.Question() | inbox.Answer():
                     self.lookup.receive(message)
+                case inbox.BudgetReport() | inbox.BudgetGrant():
+                    self.budget.receive(message)
                 case inbox.Contribution() | inbox.Shared():
                     self.sharing.receive(message)
                     if isinstance(message, inbox.Contribution) and message.withdrawn:

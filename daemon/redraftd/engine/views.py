@@ -12,6 +12,7 @@ from redraft.history.stream import peek
 from redraft.pool import NO_CLASS
 from redraft.rules import sql_of
 from redraftd.config import Config
+from redraftd.engine.budget.budgets import preview
 from redraftd.engine.control.tenant_snapshot import keys_of
 from redraftd.engine.engine import Engine
 from redraftd.engine.join.planning import idle_time
@@ -114,6 +115,8 @@ def score(engine: Engine, tenant: int, rows: Rows, now: int) -> View:
     if table["fallback"][tenant] or made.unanswered is not None:
         made.verdicts[:, DECIDED], steps["fell_back"] = made.verdicts[:, BASELINE], True
     scored = Scored(engine.tenants, group, steps, [""], made.verdicts, made.costs, made)
+    if scored.is_budgeted:
+        preview(scored, engine.budgets.accounts_of(tenant))
     columns = predictions(scored, np.arange(1))
     return {
         name: values[0]
@@ -129,10 +132,11 @@ class Newcomers:
         self._engine = Engine(config, tolerant=True)
         self._stand_ins: dict[str | None, int] = {}
 
-    def score(self, name: str, rows: Rows, shared: MemberState) -> View:
-        engine = self._engine
+    def score(self, name: str, rows: Rows, home: Engine) -> View:
+        engine, shared = self._engine, home.member.state
+        engine.budgets.common = home.budgets.common
         if shared.version is not engine.member.state.version:
-            engine.member.load(MemberState(shared.settings, shared.version))
+            engine.member.load(MemberState(shared.settings, shared.version, origins=shared.origins))
         like = name if name in engine.models.settings.overrides else None
         if like not in self._stand_ins:
             self._stand_ins[like] = engine.tenants.add(name)

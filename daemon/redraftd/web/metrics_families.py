@@ -13,6 +13,8 @@ RIVALS = "baseline", "model"  # the verdicts that stand beside a challenger's
 # Each count's meaning, and the label that divides it.
 COUNTS: dict[str, tuple[str, tuple[str, ...]]] = {
     "records": ("Records that got a prediction", ()),
+    "flags": ("Predictions that were true", ()),
+    "held_back": ("Flags that a budget held back", ()),
     "labelled": ("Records whose label was counted", ()),
     "mistakes": ("Verdicts that the label showed to be wrong", ("verdict",)),
     "true_positives": ("Positive verdicts that were right", ("verdict",)),

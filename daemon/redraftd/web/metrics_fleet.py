@@ -55,6 +55,7 @@ class Fleet:
         yield gauge("fleet_waiting", "Records that wait for a label.", waiting)
         yield gauge("tenants", "Tenants on this worker.", sum(len(one.tenants.numbers) for one in engines))
         yield gauges("flagged_tenants", "Tenants in a state that needs a look.", ("state",), states)
+        yield from _budget(engines)
         yield _label_feeds(engines)
         yield _rule_misfits(engines)
         yield from _challengers(engines)
@@ -71,6 +72,10 @@ def is_worse(engine: Engine) -> Array:
     if priced:  # more mistakes may then be the right choice
         dearer = (labelled >= 2 * RECENT) & (scores[:, DECIDED, COST] > DEARER * scores[:, BASELINE, COST])
         worse = np.where(np.isin(rows["group"], priced), dearer, worse)
+    # A budget sets the number of flags, so only the guard, which looks past it, can tell.
+    worse &= ~np.isin(
+        rows["group"], [n for n, group in enumerate(engine.models.groups) if group.setup.policy.budget]
+    )
     worse |= rows["fallback"] > 0
     return worse
 
@@ -86,6 +91,17 @@ def _states(engine: Engine) -> dict[tuple[str, ...], int]:
         ("estimated",): int((rows["sampled_until"] > 0).sum()),
         ("outdated",): _outdated(engine),
     }
+
+
+def _budget(engines: Sequence[Engine]) -> Iterator[Metric]:
+    budget = engines[0].models.settings.default.policy.budget if engines else None
+    yield gauges(
+        "budget_ratio", "The share of records that may be flagged.", (), {(): budget} if budget else {}
+    )
+    accounts = [engine.budgets.common[0] for engine in engines if budget]
+    flags, records = (sum(float(one[column]) for one in accounts) for column in ("recent_flags", "recent"))
+    about = "The share that was flagged, of the recent records under the deployment's budget."
+    yield gauges("budget_flagged_ratio", about, (), {(): flags / records} if records else {})
 
 
 def _label_feeds(engines: Sequence[Engine]) -> Metric:

@@ -43,6 +43,7 @@ _FAMILIES: dict[str, tuple[str, tuple[str, ...]]] = {
     "challenger_mistakes": ("A challenger's mistakes", ("challenger",)),
     "challenger_error_ratio": ("A challenger's share of mistakes", ("challenger",)),
     "challenger_rival_error_ratio": ("The others' share on the same records", ("challenger", "verdict")),
+    "budget_flagged_ratio": ("The share of its recent records that was flagged under its own budget", ()),
     "revision": ("The number of the revision in force", ()),
     "frozen": ("1 while it does not learn", ()),
     "worse": ("1 while it does clearly worse than the frozen rule", ()),
@@ -143,6 +144,8 @@ def _counts(tenant: Tenant) -> Iterator[Series]:
     yield "labelled", (), scores[BASELINE][LABELLED]
     yield "waiting", (), float(row["queued"][WAITING])
     yield "worse", (), tenant.worse
+    for account in tenant.engine.budgets.own.of(tenant.number)[:1]:
+        yield "budget_flagged_ratio", (), _ratio(float(account["recent_flags"]), float(account["recent"]))
     for verdict, column in ("decided", DECIDED), ("baseline", BASELINE):
         own, hits = scores[column], scores[column][TRUE_POSITIVES]
         yield "mistakes", (verdict,), own[MISTAKES]

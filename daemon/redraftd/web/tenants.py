@@ -148,7 +148,7 @@ class Api:
         try:
             rows = from_records([msgspec.json.decode(body, type=_Record).features])
             said = (
-                self._newcomers.score(name, rows, task.engine.member.state)
+                self._newcomers.score(name, rows, task.engine)
                 if tenant is None
                 else views.score(task.engine, tenant, rows, task.clock())
             )

@@ -5,6 +5,8 @@ tenant's queues, oldest first: WAITING while its values are kept for learning, S
 Entry 0 means none.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -48,6 +50,7 @@ ENTRY = np.dtype(
         ("superseded", np.uint8),  # a bit for each label that a correction replaced
         ("counted_only", np.bool_),  # it is in the sample only because it was flagged
         ("is_orphan", np.bool_),  # a label whose record was left out, so the verdicts are estimates
+        ("revised_held_back", np.bool_),  # the revised rule fired, but the budget made its verdict false
     ],
     align=True,
 )
@@ -88,6 +91,7 @@ class RecordIndex:
         self.fired = np.zeros((1, 0), np.uint8)  # for each entry, a bit for each rule that fired
         self._buckets = np.zeros(1, np.int32)
         self._heads = np.array([1, 0, 0])
+        self._keeps_retired = False
 
     @property
     def used(self) -> Array:
@@ -100,8 +104,18 @@ class RecordIndex:
         if crowded:
             self._buckets = np.zeros(2 ** len(self.entries).bit_length(), np.int32)
         index = Index(self._tenants.table, self.entries, self._buckets, self._heads)
-        _prepare(index, crowded)
+        _prepare(index, not self._keeps_retired, crowded)
         return index
+
+    @contextmanager
+    def one_event(self) -> Iterator[None]:
+        """Within this, no entry is given out again, so every group's steps keep theirs."""
+        self.arrays()
+        self._keeps_retired = True
+        try:
+            yield
+        finally:
+            self._keeps_retired = False
 
     def fired_with_room(self, rules: int = 0) -> Array:
         """`fired`, with a row for every entry, and only as wide as the rules that have fired need."""
@@ -170,9 +184,9 @@ class RecordIndex:
 
 
 @leaf
-def _prepare(index: Index, new_buckets: bool) -> None:
+def _prepare(index: Index, frees: bool, new_buckets: bool) -> None:
     entries, heads = index.entries, index.heads
-    while heads[RETIRED]:
+    while frees and heads[RETIRED]:
         number = heads[RETIRED]
         heads[RETIRED] = entries[number].chain
         entries[number] = entries[0]

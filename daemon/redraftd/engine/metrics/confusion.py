@@ -44,14 +44,8 @@ def count(index: Index, steps: StepArray, verdicts: VerdictTable, costs: CostTab
         entry, tenant, own = index.entries[step.entry], index.tenants[step.tenant], verdicts[i]
         if step.is_orphan and step.before == NO_CLASS:
             _borrow_verdicts(tenant, entry, step.label)
-        if step.entry and not step.predicts:
-            _copy(entry.verdicts, own)
-            _copy(entry.costs, costs[i])
-        if guarded != BASELINE:
-            _guard(tenant, step, own, costs[i], guarded)
-        if step.entry and step.predicts:
-            _copy(own, entry.verdicts)
-            _copy(costs[i], entry.costs)
+        _file_and_guard(tenant, entry, step, own, costs[i], guarded)
+        tenant.flags += step.predicts and own[DECIDED] == 1
         weight = entry.weight if step.entry else 1
         if step.counts and step.before != NO_CLASS:
             _add(tenant, own, costs[i], step.before, -(weight if step.was_assumed else 1))
@@ -69,15 +63,42 @@ def count(index: Index, steps: StepArray, verdicts: VerdictTable, costs: CostTab
 
 
 @leaf
+def guard_only(
+    index: Index, steps: StepArray, verdicts: VerdictTable, costs: CostTable, guarded: int
+) -> None:
+    """The guard's part of `count`, for verdicts that a budget will change before they are counted."""
+    for i, step in enumerate(steps):
+        _file_and_guard(
+            index.tenants[step.tenant], index.entries[step.entry], step, verdicts[i], costs[i], guarded
+        )
+
+
+@leaf
+def _file_and_guard(
+    tenant: TenantRow, entry: Any, step: Step, verdicts: Array, costs: Array, guarded: int
+) -> None:
+    if step.entry and not step.predicts:
+        _copy(entry.verdicts, verdicts)
+        _copy(entry.costs, costs)
+    if guarded != BASELINE:
+        _guard(tenant, step, verdicts, costs, guarded, guarded == REVISED and entry.revised_held_back)
+    if step.entry and step.predicts:
+        _copy(verdicts, entry.verdicts)
+        _copy(costs, entry.costs)
+
+
+@leaf
 def _copy(source: Array, target: Array) -> None:
     for place, value in enumerate(source):
         target[place] = value
 
 
 @leaf
-def _guard(tenant: TenantRow, step: Step, verdicts: Array, costs: Array, guarded: int) -> None:
-    """A new record is decided before its own label is weighed."""
-    before, proposed, frozen = tenant.fallback, verdicts[guarded] == 1, verdicts[BASELINE] == 1
+def _guard(
+    tenant: TenantRow, step: Step, verdicts: Array, costs: Array, guarded: int, held_back: bool
+) -> None:
+    """A new record is decided before its own label is weighed. No budget has a say in what is weighed."""
+    before, proposed, frozen = tenant.fallback, verdicts[guarded] == 1 or held_back, verdicts[BASELINE] == 1
     alarm_cost, miss_cost = (1.0, 1.0) if np.isnan(costs[0]) else (costs[0], costs[1])
     if step.predicts:
         if tenant.fallback:

@@ -56,6 +56,8 @@ def predictions(scored: Scored, places: Places | None = None) -> Columns:
         columns |= {name: _where(inside[places], [number] * len(steps)) for name, number in numbers.items()}
     if steps["fell_back"].any():
         columns["fallback"] = _where(steps["fell_back"], [True] * len(steps))
+    if scored.held_back is not None:
+        columns["held_back"] = _where(scored.held_back[places, 0], [True] * len(steps))
     if steps["counts"].any():
         columns |= {
             name: _where(steps["counts"], values) for name, values in _mistakes(scored, places, steps).items()
@@ -119,8 +121,9 @@ def _verdicts(scored: Scored, places: Places, steps: StepArray) -> Columns:
     has_rule = verdicts[:, REVISED] != NO_VERDICT
     if has_rule.any():
         columns["revised"] = _where(has_rule, verdict(REVISED))
-    if has_rule.any() or scored.group.setup.policy.decide != "model":
-        columns["model"] = _where(has_rule | (scored.group.setup.policy.decide != "model"), verdict(MODEL))
+    may_differ = not scored.group.setup.policy.follows_model
+    if has_rule.any() or may_differ:
+        columns["model"] = _where(has_rule | may_differ, verdict(MODEL))
     challengers = []
     for place, name in enumerate(list(scored.group.learners)[1:], MODEL + 1):
         answers = scored.predictions.learners[name].answers if scored.predictions else None

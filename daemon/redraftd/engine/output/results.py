@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from redraft.compiled import Array
 from redraftd.engine.columns import Places
 from redraftd.engine.events import Id
 from redraftd.engine.messages import Reject
@@ -24,6 +25,11 @@ class Scored:
     verdicts: VerdictTable  # as published with the record
     costs: CostTable
     predictions: Predictions | None  # one row per step, if any of them predicts
+    held_back: Array | None = None  # bool (steps, 2): a budget took the prediction's flag; the revised rule's
+
+    @property
+    def is_budgeted(self) -> bool:
+        return bool(self.predictions and self.group.setup.policy.budget)
 
     def published(self) -> Places:
         """The steps whose predictions go out."""

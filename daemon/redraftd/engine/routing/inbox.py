@@ -68,7 +68,25 @@ class Shared(InboxMessage):
     version: Version
 
 
-AnyMessage = Forwarded | Heard | Deleted | Question | Answer | Contribution | Shared
+class BudgetReport(InboxMessage):
+    """This and the next are sent only with a budget over the deployment. Arrays are by account."""
+
+    task: int
+    share: float  # the budget
+    records: int  # since its last report
+    at_least: np.ndarray  # for each bin of scores, the share of its recent records in it or above
+    credit: np.ndarray  # that it gives up
+
+
+class BudgetGrant(InboxMessage):
+    share: float
+    extra: np.ndarray  # the share that the task may flag beyond that
+    credit: np.ndarray
+
+
+AnyMessage = (
+    Forwarded | Heard | Deleted | Question | Answer | Contribution | Shared | BudgetReport | BudgetGrant
+)
 FORMAT = Format[AnyMessage]("inbox message", AnyMessage)
 
 

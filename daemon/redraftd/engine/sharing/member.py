@@ -65,7 +65,9 @@ class Member:
         """Unsent records go with their tenant, whose deletion must find them."""
         state, theirs = self.state, old.state
         state.settings = theirs.settings
-        self.take_up(max(theirs.version, state.version, key=lambda version: version.number))
+        newest = max(theirs, state, key=lambda one: one.version.number)
+        state.version, state.origins = newest.version, newest.origins
+        self._prepare()
         hashes = hash_texts(pick(self._tenants.names, move.new))
         state.unsent += [piece.where(np.isin(piece.records["tenant"], hashes)) for piece in theirs.unsent]
         moved = set(hashes.tolist())
@@ -89,7 +91,7 @@ class Member:
             expert = parsed(version.expert) if version.expert else None
             state.origins = trace_origins(expert, old, earlier, self._rule)
         added = [origin for origin in state.origins if origin < 0 and origin not in earlier]
-        for tenant in self._models.scorecards.cards if added else ():
+        for tenant in self._models.scorecards.arrays if added else ():
             if (names := self._models.group_of(tenant).names).is_revised:
                 self._models.scorecards.renew(tenant, names.of_origins(added).tolist())
                 self._tenants.table["unsaved"][tenant] = True

@@ -4,8 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from redraft.compiled import Array
-from redraftd.engine.tenants.table import grown
+from redraftd.engine.tenants.arrays import TenantArrays
 
 SCORECARD = np.dtype(
     [
@@ -19,39 +18,16 @@ SCORECARD = np.dtype(
     ]
 )
 COUNTS = "fired", "caught", "false_alarms", "only_catches"
-_PLACE = np.dtype([("address", np.int64), ("size", np.int64)])
 
 
-class Scorecards:
+class Scorecards(TenantArrays):
     """A tenant has cards up to the last rule that has fired for it."""
 
     def __init__(self) -> None:
-        self.cards: dict[int, Array] = {}
-        self._places = np.zeros(0, _PLACE)
-
-    def places(self, tenants: int) -> Array:
-        """Where kernels find the cards of so many tenants."""
-        return grown(self._places, tenants)
-
-    def of(self, tenant: int, size: int = 0) -> Array:
-        """With at least so many cards."""
-        cards = self.cards.get(tenant, np.zeros(0, SCORECARD))
-        if size > len(cards):
-            self.put(tenant, cards := np.append(cards, np.zeros(size - len(cards), SCORECARD)))
-        return cards
-
-    def put(self, tenant: int, cards: Array | None) -> None:
-        if cards is None:
-            self.cards.pop(tenant, None)
-        else:
-            self.cards[tenant] = cards
-        self.places(tenant + 1)[tenant] = (0, 0) if cards is None else (cards.ctypes.data, len(cards))
+        super().__init__(SCORECARD)
 
     def renew(self, tenant: int, numbers: Iterable[int], revision: int = 0) -> None:
         """These numbers now stand for new terms."""
         for number in numbers:
             cards = self.of(tenant, number + 1)
             cards[number], cards["revision"][number] = np.zeros((), SCORECARD), revision
-
-    def bytes_of(self, tenant: int) -> int:
-        return self.cards[tenant].nbytes if tenant in self.cards else 0

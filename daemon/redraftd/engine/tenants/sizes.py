@@ -12,6 +12,7 @@ SIZE = np.dtype(
         ("bytes", np.int64),
         ("entries", np.int64),
         ("records", np.int64),
+        ("budget", np.int64),
         ("lessons", np.int64),
         ("measure_at", np.int64),
         ("open", np.bool_),
@@ -42,8 +43,13 @@ class Sizes:
         """Of its recent labelled records."""
         self._note_beside("records", tenant, held)
 
+    def note_budget(self, tenant: int, held: int) -> None:
+        self._note_beside("budget", tenant, held)
+
     def forget(self, tenant: int) -> None:
-        self.total -= sum(int(self.table[column][tenant]) for column in ("bytes", "entries", "records"))
+        self.total -= sum(
+            int(self.table[column][tenant]) for column in ("bytes", "entries", "records", "budget")
+        )
         self.table[tenant] = 0
         self.due.discard(tenant)
 

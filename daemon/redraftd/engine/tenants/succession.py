@@ -33,13 +33,14 @@ class Succession:
         return replace(learner, options=learner.options | taken)
 
     def overruled(self, own: Setup, wanted: Setup) -> Setup:
-        """A setup that came with a tenant, under what the configuration says about who decides, and how."""
+        """A setup that came with a tenant, under the configuration's budget and its say on who decides."""
         learners = {
             name: self.adjusted(learner, wanted.learners.get(name), stated=True)
             for name, learner in own.learners.items()
         }
         is_stated = self.adjusts and wanted.policy.decide != Policy().decide
         policy = replace(own.policy, decide=wanted.policy.decide) if is_stated else own.policy
+        policy = replace(policy, budget=wanted.policy.budget, budget_scope=wanted.policy.budget_scope)
         return Setup(learners=learners, policy=policy)
 
     def keeping_models(self, wanted: Setup, current: Setup) -> Setup:

@@ -44,6 +44,8 @@ COUNTERS = (
     "corrected",
     "fallbacks",
     "evicted",
+    "flags",
+    "held_back",
 )
 
 DELAY_BINS = 56  # half an octave each, which reaches 200 million events

@@ -1,0 +1,120 @@
+"""A token bucket that spends its tokens on the highest scores.
+
+Each record earns its share of a flag, and a flag costs one, so no prefix of the stream exceeds the budget.
+A record is flagged if its score ranks high enough among the recent ones. How high that is depends on the
+credit: savings lower the bar until they are spent, and a shortage raises it.
+"""
+
+import numpy as np
+
+from redraft.compiled import Array, Struct, array_at, leaf
+from redraft.features.rows import mix
+
+BINS = 1024
+BINS_PER_UNIT = 32  # of a score, which is a logarithm; so records within 3% of each other count as ties
+
+ACCOUNT = np.dtype(
+    [
+        ("share", np.float64),  # the budget; with another, the account starts again
+        ("records", np.int64),
+        ("credit", np.float64),  # in flags
+        ("extra", np.float64),  # the share that its task may flag beyond the budget; negative if less
+        ("transfer", np.float64),  # the credit that it has for that, or that it has set aside for other tasks
+        ("recent", np.float64),  # records; this and the next two are halved now and then
+        ("recent_flags", np.float64),
+        ("at_least", np.float32, BINS + 1),  # for each bin, the candidates in it or above
+    ],
+    align=True,
+)
+ACCOUNTS = 2  # in a budget: one for the predictions, and one for the revised rule's verdicts
+
+SILENT, WANTED, FILLER, FORCED = range(4)  # a FILLER competes for all of the budget, and FORCED always wins
+CLAIM = np.dtype(
+    [
+        ("address", np.int64),  # of the budget's accounts
+        ("share", np.float64),
+        ("bin", np.int32),
+        ("saves_early", np.bool_),
+        ("wish", np.uint8, ACCOUNTS),
+        ("granted", np.uint8, ACCOUNTS),
+    ],
+    align=True,
+)
+
+# These were set by trial on public data. The first two are in flags, so they suit any share.
+MEMORY = 800  # ranks are among the records that earn up to so many, which knows the bar to within 5%
+MOST_SAVED = 300  # a review team cannot use last month's idle hours
+RESERVE = 0.2  # standard deviations of the number of flags, kept so that the best records find credit
+HORIZON = (
+    0.08  # of the memory, over which savings are spent. Longer waits for bursts, and leaves more unspent.
+)
+YOUTH = 1500  # records during which models know least, so that about half of the credit is kept for later
+
+
+def bins_of(scores: Array) -> Array:
+    return np.clip(scores * BINS_PER_UNIT + BINS // 2, 0, BINS - 1).astype(np.int32)
+
+
+@leaf
+def settle(claims: Array) -> None:
+    """Say which of these CLAIMs are granted, in order."""
+    for claim in claims:
+        accounts = array_at(claim.address, (ACCOUNTS,), ACCOUNT)
+        for side in range(ACCOUNTS):
+            claim.granted[side] = _grants(accounts[side], claim, claim.wish[side])
+
+
+@leaf
+def _grants(account: Struct, claim: Struct, wish: int) -> bool:
+    if account.share != claim.share:
+        account.records = account.credit = account.extra = account.transfer = 0
+        account.share = claim.share
+        _fade(account, 0.0)
+    income = _earn(account)
+    granted, place = wish == FORCED, BINS - 1 if wish == FORCED else claim.bin
+    if wish != SILENT:
+        at_least = account.at_least
+        for lower in range(place + 1):
+            at_least[lower] += np.float32(1)
+        lot = mix(np.uint64(account.records)) / 2.0**64  # its place among its ties
+        rank = (at_least[place + 1] + lot * (at_least[place] - at_least[place + 1])) / account.recent
+        granted |= account.credit >= 1 and rank <= _rate(
+            account, income, claim.saves_early and wish == FILLER
+        )
+    account.credit = max(account.credit - granted, -MOST_SAVED)
+    account.recent_flags += granted
+    # With a full bucket, the scores have probably fallen for good, so the old ones are forgotten sooner.
+    if account.recent * account.share >= (MEMORY / 16 if account.credit == MOST_SAVED else MEMORY):
+        _fade(account, 0.5)
+    return bool(granted)
+
+
+@leaf
+def _earn(account: Struct) -> float:
+    """Note a record, and return the credit that it brings."""
+    moved = min(account.extra, account.transfer)
+    account.transfer -= moved
+    account.credit = min(account.credit + account.share + moved, MOST_SAVED)
+    account.records += 1
+    account.recent += 1
+    return float(account.share + moved)
+
+
+@leaf
+def _rate(account: Struct, income: float, saves_early: bool) -> float:
+    """The share of the recent records, from the top, that it can afford now."""
+    reserve = 1 + RESERVE * np.sqrt(income * account.recent)
+    if saves_early and account.records < 4 * YOUTH:
+        reserve += income * account.records * np.exp(-((account.records / YOUTH) ** 2))
+    if account.credit <= reserve:
+        return float(income * account.credit / reserve)
+    horizon = HORIZON * min(account.records, MEMORY / account.share) + 1 / account.share
+    return float(income + (account.credit - reserve) / horizon)
+
+
+@leaf
+def _fade(account: Struct, factor: float) -> None:
+    account.recent *= factor
+    account.recent_flags *= factor
+    for place in range(BINS):
+        account.at_least[place] *= factor
