@@ -159,7 +159,7 @@ def test_tasks_pass_credit_to_those_with_the_likeliest_records():
     cluster = run(chances, owners, tasks=4)
     flags = column(cluster)
     assert (np.cumsum(flags)[499::500] <= 25 * np.arange(1, 41) + 1e-6).all()
-    assert flags.mean() > 0.045
+    assert flags[10_000:].mean() > 0.049
     assert of_the_best(chances[5000:], flags[5000:]) > 0.93
 
     def state():

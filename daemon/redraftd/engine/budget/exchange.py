@@ -111,11 +111,8 @@ class BudgetExchange:
 def _shares(records: Array, at_least: Array, share: float) -> Array:
     """Each task's share of records above the one bar that `share` of them all reach."""
     pooled = np.average(at_least, axis=0, weights=records)
-    found: Array
     if pooled[0] <= share:  # there is enough for all
-        found = at_least[:, 0] + share - pooled[0]
-    else:
-        top = int(np.flatnonzero(pooled[:BINS] > share)[-1])
-        part = (share - pooled[top + 1]) / (pooled[top] - pooled[top + 1])
-        found = at_least[:, top + 1] + part * (at_least[:, top] - at_least[:, top + 1])
-    return found
+        return np.array(at_least[:, 0] + share - pooled[0])
+    top = int(np.flatnonzero(pooled[:BINS] > share)[-1])
+    part = (share - pooled[top + 1]) / (pooled[top] - pooled[top + 1])
+    return np.array(at_least[:, top + 1] + part * (at_least[:, top] - at_least[:, top + 1]))

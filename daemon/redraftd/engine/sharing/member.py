@@ -91,7 +91,7 @@ class Member:
             expert = parsed(version.expert) if version.expert else None
             state.origins = trace_origins(expert, old, earlier, self._rule)
         added = [origin for origin in state.origins if origin < 0 and origin not in earlier]
-        for tenant in self._models.scorecards.arrays if added else ():
+        for tenant in list(self._models.scorecards.arrays) if added else ():
             if (names := self._models.group_of(tenant).names).is_revised:
                 self._models.scorecards.renew(tenant, names.of_origins(added).tolist())
                 self._tenants.table["unsaved"][tenant] = True
