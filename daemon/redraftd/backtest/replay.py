@@ -12,6 +12,7 @@ import msgspec
 import numpy as np
 
 from redraft.compiled import Array
+from redraft.cores import all_cores
 from redraft.errors import RedraftError
 from redraft.pool import NO_CLASS, Revision
 from redraftd.backtest import remarks, scores
@@ -76,7 +77,7 @@ class Replay:
         skipped: list[tuple[str, str]] = []
         batches = self.reader.read(lambda place, problem: skipped.append((place, problem)))
         # Arrow and the kernels both release the GIL, so the next batch is read while this one is learned.
-        with ThreadPoolExecutor(1) as thread:
+        with ThreadPoolExecutor(1) as thread, all_cores():
             coming = thread.submit(next, batches, None)
             while True:
                 records = coming.result()

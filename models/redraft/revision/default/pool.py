@@ -1,5 +1,6 @@
 """The pool of the kind `rule`. Python runs only when a tenant grows or revises its rule."""
 
+import threading
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
@@ -9,6 +10,7 @@ import numpy as np
 
 from redraft.advice import no_advice
 from redraft.compiled import Array
+from redraft.cores import in_parts
 from redraft.errors import RedraftError
 from redraft.features.rows import Rows
 from redraft.pool import Defers, Pool, Revision, Steps, Verdicts
@@ -36,6 +38,16 @@ class Options(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 EXPLAINED = 3  # fields, as the option's documentation promises
+WORTH_THREADS = 1000  # rows. Handing a part to a thread costs as much as some twenty of them.
+
+
+class _Scratch(threading.local):
+    def __init__(self) -> None:
+        self._bytes = np.empty(step.SCRATCH.itemsize, np.uint8)
+        self.address: int = self._bytes.ctypes.data
+
+
+_scratch = _Scratch()
 
 
 @dataclass(slots=True)
@@ -118,12 +130,18 @@ class RulePool(Pool):
         else:
             atoms = self._program.holds(rows)
         batch = step.StepInputs(extended, steps, atoms)
-        scratch = np.empty(step.SCRATCH.itemsize, np.uint8)
         cursors, next_row = np.empty(size, step.CURSOR), np.empty(size, np.int64)
         cursors = cursors[: step.group_rows(steps.slot, slots, cursors, next_row)]
         revisions, replaced = [], {}
+
+        def advance(some: Array) -> None:
+            step.advance(some, next_row, slots, batch, results, _scratch.address)
+
         while len(cursors):
-            step.advance(cursors, next_row, slots, batch, results, scratch.ctypes.data)
+            if size < WORTH_THREADS:
+                advance(cursors)
+            else:
+                in_parts(advance, cursors)
             cursors = cursors[cursors["status"] != step.FINISHED]
             for slot, _, status, row, *needed in cursors.tolist():
                 if status == step.NEEDS_CAPACITY:
