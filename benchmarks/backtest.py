@@ -68,8 +68,10 @@ def main(count: int) -> None:
         files = {size: Path(folder, f"{size}.csv") for size in (1000, count // 10, count)}
         for size, path in files.items():
             subprocess.run([*SCRIPT, "simulate", path, str(size)], check=True)
-        measure(*redraft, files[1000])  # compiles
-        runs = {f"Redraft, {size:,} rows": measure(*redraft, path) for size, path in files.items()}
+        os.environ["NUMBA_CACHE_DIR"] = str(Path(folder, "kernels"))
+        runs = {"Redraft, the first run, 1,000 rows": measure(*redraft, files[1000])}
+        runs |= {f"Redraft, {size:,} rows": measure(*redraft, path) for size, path in files.items()}
+        runs["Redraft, 12 tenants"] = measure(*redraft, files[count], "--tenant-column", "c3")
         ours = runs[f"Redraft, {count:,} rows"][0]
         winnow = "--model", "revwinn", "--rule", 'b0 or c0 == "v3"'
         measure(*redraft[:4], files[1000], *winnow, "--json")
@@ -79,9 +81,9 @@ def main(count: int) -> None:
             *SCRIPT, "wabbit", files[count].with_suffix(".vw"), ""
         )
         runs["Vowpal Wabbit, CSV, -q ::"] = measure(*SCRIPT, "wabbit", files[count], "-q ::")
-    print(f"{'':32}{'CPU s':>8}{'ratio':>8}{'wall s':>8}{'MB':>8}{'mistakes':>10}")
+    print(f"{'':36}{'CPU s':>8}{'ratio':>8}{'wall s':>8}{'MB':>8}{'mistakes':>10}")
     for name, (seconds, wall, megabytes, mistakes) in runs.items():
-        print(f"{name:32}{seconds:8.1f}{seconds / ours:8.2f}{wall:8.1f}{megabytes:8.0f}{mistakes:10,}")
+        print(f"{name:36}{seconds:8.1f}{seconds / ours:8.2f}{wall:8.1f}{megabytes:8.0f}{mistakes:10,}")
 
 
 if __name__ == "__main__":

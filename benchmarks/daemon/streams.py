@@ -26,6 +26,7 @@ class Stream:
     keyed: bool = True
     noise: float = 0.0
     zipf: bool = True
+    entities: bool = False  # each record also has a card, of 5,000 a tenant, and a terminal, of 200
 
     def condition(self, feature: int, above: int) -> str:
         if self.categorical:
@@ -35,11 +36,20 @@ class Stream:
     def model(self, kind: str) -> dict[str, Any]:
         """The paper's revisers get a variable for every feature, so that they do the same work."""
         model: dict[str, Any] = {"kind": kind, "rule": f"{self.condition(0, 90)} or {self.condition(1, 90)}"}
+        if self.entities:
+            model["entities"] = ["card", "terminal"]
         if kind == "revwinnc":
             model["rule"] = self.condition(0, 90)
         if kind.startswith("rev"):
             model["variables"] = [self.condition(feature, 90) for feature in range(self.features)]
         return model
+
+    def own_rules(self) -> dict[str, Any]:
+        """The `tenants` of a configuration in which no two have the same rule."""
+        rules = (
+            f"f0 >= {85 + n / 1000} or f{1 + n % (self.features - 1)} >= 90" for n in range(self.tenants)
+        )
+        return {f"tenant-{n}": {"model": {"rule": rule}} for n, rule in enumerate(rules)}
 
     def schema(self) -> dict[str, Any]:
         cells = [
@@ -83,6 +93,8 @@ class Stream:
                 zip(tenants.tolist(), values.tolist(), truth.tolist(), strict=True)
             ):
                 features = dict(zip(names, row, strict=True))
+                if self.entities:
+                    features |= {"card": f"c{draw.integers(5000)}", "terminal": f"t{draw.integers(200)}"}
                 yield {
                     "tenant": f"tenant-{tenant}",
                     "id": f"r{seed}-{start + n}",

@@ -2,8 +2,7 @@
 
 import sys
 from dataclasses import replace
-from functools import cache
-from typing import Any
+from functools import cache, partial
 
 from benchmarks.daemon.rig import PEERS, local_broker, running
 from benchmarks.daemon.streams import Stream
@@ -26,9 +25,18 @@ VARIATIONS = {
 
 
 @cache
-def microseconds(broker: Broker, subject: str, stream: Stream, workers: int = 1, **model: Any) -> float:
+def microseconds(
+    broker: Broker,
+    subject: str,
+    stream: Stream,
+    workers: int = 1,
+    sharing: bool = False,
+    own_rules: bool = False,
+) -> float:
     """After a first backlog a quarter as long, in which the process starts and most tenants appear."""
-    with running(broker, subject, stream, workers, **({"model": model} if model else {})) as rig:
+    with running(
+        broker, subject, stream, workers, sharing=sharing, tenants=stream.own_rules() if own_rules else {}
+    ) as rig:
         rig.backlog(replace(stream, records=stream.records // 4).messages(seed=1))
         seconds = rig.backlog(stream.messages())
         assert subject in PEERS or not rig.deployment.records("dead-letters")
@@ -61,6 +69,26 @@ def variations(broker: Broker) -> None:
     print(f"| Four workers | {' | '.join(f'{microseconds(broker, kind, USUAL, 4):.1f}' for kind in MAIN)} |")
 
 
+def default_kind(broker: Broker) -> None:
+    """Each figure beside the one that it should be close to."""
+    usual, many = microseconds(broker, "rule", USUAL), replace(USUAL, tenants=2000)
+    peer = microseconds(broker, "pipeline", replace(USUAL, records=150_000))
+    print("| The default kind | µs | Beside | µs | Ratio |\n|---|---|---|---|---|")
+
+    def row(title: str, cost: float, other: str, its_cost: float) -> None:
+        print(f"| {title} | {cost:.1f} | {other} | {its_cost:.1f} | {cost / its_cost:.2f} |", flush=True)
+
+    cost = partial(microseconds, broker, "rule")
+    row("Tenants apart", usual, PEERS["pipeline"], peer)
+    row("Sharing", cost(USUAL, sharing=True), PEERS["pipeline"], peer)
+    row(
+        "Sharing and two entities", cost(replace(USUAL, entities=True), sharing=True), PEERS["pipeline"], peer
+    )
+    row("10,000 tenants", cost(VARIATIONS["10,000 tenants"]), "One tenant", cost(VARIATIONS["1 tenant"]))
+    row("Late labels", cost(VARIATIONS["Late labels"]), "Inline labels", usual)
+    row("2,000 tenants, each with its own rule", cost(many, own_rules=True), "One rule", cost(many))
+
+
 def every_kind(broker: Broker) -> None:
     print("| Kind | µs a record |\n|---|---|")
     for name in kinds.names():
@@ -71,7 +99,7 @@ def every_kind(broker: Broker) -> None:
             )
 
 
-SECTIONS = {section.__name__: section for section in (peers, variations, every_kind)}
+SECTIONS = {section.__name__: section for section in (peers, default_kind, variations, every_kind)}
 
 if __name__ == "__main__":
     with local_broker() as broker:
