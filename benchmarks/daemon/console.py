@@ -1,11 +1,14 @@
 """How long each page of the console takes: python -m benchmarks.daemon.console [TENANTS [RECORDS_EACH]]"""
 
+import os
 import re
 import statistics
 import sys
 import time
 from http.client import HTTPConnection
 from urllib.parse import urlencode
+
+import psutil
 
 from benchmarks.daemon.rig import local_broker, running
 from benchmarks.daemon.streams import Stream
@@ -41,8 +44,15 @@ def ask(connection: HTTPConnection, path: str, form: dict[str, str] | None = Non
     return 1000 * (time.perf_counter() - began), response.status, text
 
 
-def report(name: str, times: list[float]) -> None:
-    print(f"| {name} | {statistics.median(times):.0f} | {max(times):.0f} |", flush=True)
+def cpu_seconds() -> float:
+    """Of the workers and the console."""
+    ours = (one for one in psutil.Process().children() if {"serve", "console"} & set(one.cmdline()))
+    return sum(sum(one.cpu_times()[:2]) for one in ours)
+
+
+def report(name: str, times: list[float], cpu_before: float) -> None:
+    cpu = 1000 * (cpu_seconds() - cpu_before) / len(times)
+    print(f"| {name} | {statistics.median(times):.0f} | {max(times):.0f} | {cpu:.0f} |", flush=True)
 
 
 def main(tenants: int = 10_000, each: int = 100) -> None:
@@ -55,19 +65,20 @@ def main(tenants: int = 10_000, each: int = 100) -> None:
             print(
                 *re.findall(r"[\d,]+ tenants sent [\d,]+ records|Revision to review · [\d,]+", text), sep=". "
             )
-            print(
-                f"The first page took {first:.0f} ms.\n\n| Page | Median, ms | Slowest, ms |\n|---|---|---|"
-            )
+            print(f"The first page took {first:.0f} ms.\n")
+            print("| Page | Median, ms | Slowest, ms | CPU, ms |\n|---|---|---|---|")
             tenant = re.findall(r"/revision\?tenant=([\w-]+)", text)[0]
             for name, (path, form) in pages(stream, tenant).items():
-                report(name, [ask(connection, path, form)[0] for _ in range(TIMES)])
+                before = cpu_seconds()
+                report(name, [ask(connection, path, form)[0] for _ in range(TIMES)], before)
             *_, last = stream.instances()
-            began, answers = time.monotonic(), []
+            began, before, answers = time.monotonic(), cpu_seconds(), []
             while not answers or answers[-1][1] == 202:
                 time.sleep(0.2)
                 answers.append(ask(connection, f"/record?tenant={last['tenant']}&id={last['id']}"))
-            report("A record by its id, while it is sought", [answer[0] for answer in answers])
+            report("A record by its id, while it is sought", [answer[0] for answer in answers], before)
             print(f"\nFinding it among {stream.records:,} records took {time.monotonic() - began:.0f} s.")
+            print(f"The load average was {os.getloadavg()[0]:.1f}, on {os.cpu_count()} cores.")
 
 
 if __name__ == "__main__":

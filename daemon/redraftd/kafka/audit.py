@@ -2,8 +2,9 @@
 
 import asyncio
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
+import msgspec
 import numpy as np
 
 from redraft.errors import RedraftError
@@ -14,16 +15,23 @@ from redraft.rules.evaluate import Program
 from redraft.sharing.levels import joined
 from redraftd.config import Config
 from redraftd.engine.formats import Decoded, Decoder
-from redraftd.engine.headers import pack
 from redraftd.engine.join.ids import MADE_UP
 from redraftd.engine.messages import Messages
 from redraftd.engine.sharing.events import SHARED
 from redraftd.kafka import browse
 from redraftd.kafka.commands import entry, history
 from redraftd.kafka.registry import Registry, decode
+from redraftd.kafka.scan import scan
 
 Entry = dict[str, Any]
 _TRUTHS = False, None, True
+
+
+class _Stored(NamedTuple):
+    partition: int
+    offset: int
+    timestamp: int
+    value: bytes
 
 
 def audit(config: Config, tenant: str, id: str, since: int | None) -> Entry:
@@ -58,8 +66,14 @@ def _shared_rule(config: Config, said: Entry) -> str | None:
 
 def _about(config: Config, role: str, tenant: str, id: str, since: int | None) -> list[Any]:
     key = tenant.encode(errors="replace")
-    with browse.reader(config, role) as reader:
-        return browse.in_order(one for one in reader.keyed(key, since) if str(entry(one).get("id")) == id)
+    spelt = msgspec.json.encode(id.encode(errors="replace").decode())[1:-1]  # only these need decoding
+    found = (
+        _Stored(at.partition, records.offsets[place], records.times[place], value)
+        for at, records in scan(config, role, key, since)
+        for place, (own, value) in enumerate(zip(records.keys, records.values, strict=True))
+        if own == key and value and spelt in value
+    )
+    return browse.in_order(one for one in found if str(entry(one).get("id")) == id)
 
 
 def _life(records: list[Any], time: int) -> list[Entry]:
@@ -117,16 +131,9 @@ def _record(config: Config, said: Entry, since: int | None) -> tuple[Entry | Non
 def _instances(config: Config, tenant: str, since: int | None) -> Iterator[tuple[Messages, Decoded]]:
     decoder = Decoder(config)
     registry = Registry(config.input.registry) if config.input.registry else None
-    with browse.reader(config, "instances") as reader:
-        starts, ends = reader.starts(since), reader.ends()
-        for at in reader.home_first(tenant.encode()):
-            for batch in filter(None, reader.batches({at: starts[at]}, ends)):
-                columns = zip(
-                    *((one.offset, one.timestamp, one.key, one.value, pack(one.headers)) for one in batch),
-                    strict=True,
-                )
-                messages = Messages("instances", at.topic, at.partition, *map(list, columns))
-                yield messages, asyncio.run(decode(decoder, registry, messages))
+    for at, records in scan(config, "instances", tenant.encode(), since):
+        messages = Messages("instances", at.topic, at.partition, *records)
+        yield messages, asyncio.run(decode(decoder, registry, messages))
 
 
 def terms_on(rule: str | None, rows: Rows | None, said: Entry) -> list[Entry]:

@@ -94,12 +94,23 @@ class Fetched:
             for column in self.ready.records:
                 del column[:count]
 
-    def __iter__(self) -> Iterator[tuple[int, bytes | None, bytes | None]]:
-        """Take every offset, key and value."""
+    @property
+    def resumes_at(self) -> int:
+        """Where to fetch next. An empty fetch means that no record is left before the stable offset."""
+        return self.end if self.size else max(self.start, self.stable)
+
+    def pieces(self) -> Iterator[Records]:
+        """Take every record."""
         while self.position != self.end:
             self.decode()
             some = self.peek(DECODE_RECORDS)
             self.drop(len(some.offsets))
+            if some.offsets:
+                yield some
+
+    def __iter__(self) -> Iterator[tuple[int, bytes | None, bytes | None]]:
+        """Take every offset, key and value."""
+        for some in self.pieces():
             yield from zip(some.offsets, some.keys, some.values, strict=True)
 
 

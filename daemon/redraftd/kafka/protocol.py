@@ -131,7 +131,7 @@ class Client:
                 for offset, key, value in fetched:
                     if offset < end:
                         yield offset, key, value
-                start = fetched.end if fetched.size else max(start, fetched.stable)  # none is left before it
+                start = fetched.resumes_at
 
     async def _list_offsets(
         self, partitions: Iterable[TopicPartition], which: int, isolation: int

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from functools import cache
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -17,6 +18,7 @@ from redraftd.web.metrics_fleet import is_worse
 
 # What may be the matter with a tenant, the gravest first.
 CONCERNS = "set_aside", "fallback", "worse", "misfit", "labels_stopped", "paused", "pending"
+_BITS = 1 << np.arange(len(CONCERNS))
 Order = Literal["attention", "name", "records", "saved", "revisions", "gain"]
 
 
@@ -35,7 +37,7 @@ class Query(msgspec.Struct, forbid_unknown_fields=True):
 class Row(msgspec.Struct, gc=False):
     rank: float  # in the query's order; names break ties
     tenant: str
-    concerns: list[str]
+    concerns: tuple[str, ...]
     records: int
     labelled: int
     revisions: int
@@ -59,7 +61,7 @@ def of_task(task: Task, query: Query) -> Fleet:
     has = dict(zip(CONCERNS, concerns, strict=True)) | {"any": concerns.any(axis=0)}
     search = query.search.casefold()
     chosen = np.array([bool(name) and search in name.casefold() for name in names], bool)
-    numbers = np.flatnonzero(chosen & has.get(query.concern, True))
+    numbers = np.flatnonzero(chosen & has.get(query.concern, True)).tolist()
     published, frozen = rows["scores"][:, t.DECIDED], rows["scores"][:, t.BASELINE]
     saved = frozen[:, t.COST] - published[:, t.COST]
     gravest = np.where(has["any"], concerns.argmax(axis=0), len(CONCERNS))
@@ -73,9 +75,7 @@ def of_task(task: Task, query: Query) -> Fleet:
         "revisions": -rows["revisions"],
         "gain": -gains,
     }[query.order]
-    best = sorted(
-        zip(ranks[numbers].tolist(), map(names.__getitem__, numbers.tolist()), numbers, strict=True)
-    )
+    best = sorted(zip(ranks[numbers].tolist(), map(names.__getitem__, numbers), numbers, strict=True))
     best = best[: query.offset + query.limit]
     shown = np.array([number for _, _, number in best], np.int64)
     figures = zip(
@@ -96,8 +96,10 @@ def of_task(task: Task, query: Query) -> Fleet:
         has_costs=any(group.setup.policy.costs.given for _, group in engine.models.in_use()),
         matching=len(numbers),
         tenants=[
-            Row(rank, name, _named(holds), *own)
-            for (rank, name, _), holds, own in zip(best, concerns.T[shown].tolist(), figures, strict=True)
+            Row(rank, name, _named(bits), *own)
+            for (rank, name, _), bits, own in zip(
+                best, (_BITS @ concerns)[shown].tolist(), figures, strict=True
+            )
         ],
     )
 
@@ -127,7 +129,7 @@ def overview(task: Task, tenant: int) -> dict[str, Any]:
     recent = engine.reviews.recent.evidence(tenant, group).rows
     return {
         "fields": sorted(map(recent.symbol, np.unique(recent.cells["name"]).tolist())),
-        "concerns": _named(_concerns(engine)[:, tenant].tolist()),
+        "concerns": _named(int(_BITS @ _concerns(engine)[:, tenant])),
         "misfits": [misfit.message for misfit in group.fit.misfits()],
         "label_feed": feed._asdict(),
         "curve": curve.points(row),
@@ -151,5 +153,6 @@ def _concerns(engine: Engine) -> Array:
     return concerns
 
 
-def _named(holds: list[bool]) -> list[str]:
-    return [name for name, has in zip(CONCERNS, holds, strict=True) if has]
+@cache
+def _named(bits: int) -> tuple[str, ...]:
+    return tuple(name for name, bit in zip(CONCERNS, _BITS, strict=True) if bits & bit)
