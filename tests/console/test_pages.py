@@ -4,7 +4,7 @@ import socket
 
 import pytest
 
-from redraftd.console import drafts
+from redraftd.console import drafts, wording
 from redraftd.pages import rules
 from tests.engine import test_sharing as sharing
 from tests.support.steering import detail, order, stream
@@ -183,6 +183,15 @@ def test_it_says_when_kafka_or_a_worker_is_down(open_site):
         assert "workers are not answering" in alone.get("/").text
 
 
+def test_a_verdict_is_put_down_to_the_budget_only_where_the_budget_changed_it(open_site):
+    site = open_site(model={"rule": "a", "budget": "10%", "budget_scope": "tenant"})
+    site.teach(seeds=range(4))
+    said = site.cluster.out["predictions"]
+    blamed = ["budget" in wording.because(one, "model") for one in said]
+    assert any(blamed) and blamed == [one["prediction"] != one["model"] for one in said]
+    assert "a budget of 10%" in site.get("/tenant?tenant=acme").text
+
+
 def test_the_shared_rule_heads_the_queue(open_site):
     site = open_site(model=sharing.MODEL | {"approve": "manual"}, sharing=True)
     sharing.teach(site.cluster, sharing.stream(1, 600))
@@ -198,6 +207,7 @@ def test_the_shared_rule_heads_the_queue(open_site):
     [
         ({"rule": "a", "costs": {"false_negative": 5}, "always": "f"}, True),
         ({}, None),
+        ({"rule": "a", "budget": "5%"}, True),
         ({"kind": "revwinn", "rule": "a or b", "decide": "frozen"}, False),
         ({"kind": "naive-bayes"}, "spam"),
         ({"kind": "normal"}, None),

@@ -3,7 +3,7 @@
 import asyncio
 import uuid
 from collections.abc import AsyncIterator
-from typing import Any
+from functools import cache
 from urllib.parse import quote, urlencode
 
 import aiohttp
@@ -11,6 +11,7 @@ from aiohttp import web
 
 from redraftd import pages
 from redraftd.config import Config
+from redraftd.config.model import Policy
 from redraftd.console import wording
 from redraftd.console.access import Access
 from redraftd.console.control import Control
@@ -31,11 +32,13 @@ class Site:
     def __init__(self, config: Config, access: Access) -> None:
         self.config, self.access = config, access
         self.control, self.searches = Control(config), Searches(config)
+        self._setup = cache(config.setup)  # which parses the rule
+        self._setup(None)  # so that a faulty model stops the start
         self.templates = pages.environment(__package__)
         self.templates.filters |= {"verdict": wording.verdict, "spelt": wording.spelt}
         self.templates.globals |= {
             "link": link,
-            "model_of": self.model_of,
+            "policy_of": self.policy_of,
             "new_id": lambda: uuid.uuid4().hex,
             "words": wording,
             "deployment": config.name,
@@ -45,10 +48,8 @@ class Site:
             "shared": SHARED if config.sharing else None,
         }
 
-    def model_of(self, tenant: str) -> dict[str, Any]:
-        """The keys of its `model` section."""
-        own = self.config.tenants.get(tenant)
-        return self.config.model | (own.model if own else {})
+    def policy_of(self, tenant: str | None = None) -> Policy:
+        return self._setup(tenant if tenant in self.config.tenants else None).policy
 
     async def running(self, _: web.Application) -> AsyncIterator[None]:
         for name in self.templates.list_templates():  # or the first visitor would wait for the compiler

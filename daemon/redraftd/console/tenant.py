@@ -21,7 +21,7 @@ async def tenant(visit: Visit) -> web.Response:
         return redirect("/review", search=SHARED)
     detail, rule, history, overview = await _read(visit, "", "/rule", "/history", "/overview")
     entries = [entry for entry in history["history"] if entry.get("model", "model") == "model"]
-    has_costs = bool(visit.site.model_of(visit.tenant).get("costs"))
+    has_costs = visit.site.policy_of(visit.tenant).costs.given
     return visit.page(
         "tenant.html",
         tenant=visit.tenant,

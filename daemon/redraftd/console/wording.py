@@ -99,19 +99,30 @@ EXAMPLES = [
 ]
 
 
-def because(said: dict[str, Any]) -> str:
+def fired(said: dict[str, Any]) -> bool:
+    """Whether the rule in force did. Under a budget `revised` may be false although it did."""
+    return bool(said.get("terms") or said.get("revised", said["baseline"]))
+
+
+def because(said: dict[str, Any], decide: str) -> str:
     """What decided a prediction."""
+    rule = f"The rule {'fired' if fired(said) else 'did not fire'}"
+    if said["prediction"] is None:
+        return "This kind of model gives no verdicts."
     if "forced" in said:
         return f"It meets the condition for records that are {said['forced']} flagged, whatever is learned."
+    if said.get("held_back"):
+        return "It would have been flagged, but the budget held it back for records that rank higher."
     if said.get("fallback"):
         return "The original rule decided, because Redraft's own verdicts were not trusted at the time."
-    fired = said.get("revised", said["baseline"])
-    if said["prediction"] == fired:
-        return f"The rule {'fired' if fired else 'did not fire'} on it."
-    if said["prediction"] != said.get("model", said["prediction"]):
+    if decide == "frozen":
         return "The original rule decided, as this tenant is set up."
+    if decide == "model" and said["prediction"] != said.get("model", said["prediction"]):
+        return "It ranked high enough for a place in the budget, though the model would not have flagged it."
+    if said["prediction"] == fired(said):
+        return f"{rule} on it."
     fields = f", mainly because of {', '.join(said['overruled'])}" if said.get("overruled") else ""
-    return f"The rule {'fired' if fired else 'did not fire'}, but Redraft's model overruled it{fields}."
+    return f"{rule}, but Redraft's model overruled it{fields}."
 
 
 def verdict(value: Any) -> str:
