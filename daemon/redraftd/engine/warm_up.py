@@ -26,6 +26,7 @@ _INSTANCES = (
     b'{"features": {"a": 1}}',
     b'{"id": 1, "features": {}}',
     b'{"features": {"b": "c"}, "label": true}',
+    b'{"features": {"b": ["c"]}, "label": true}',  # from which fields are derived
 )
 _LABEL = b'{"tenant": %b, "id": 1, "label": false}'
 

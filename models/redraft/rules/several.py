@@ -16,16 +16,14 @@ class Addressed:
     """A program with no `patterns`, and the address at which `holds_each` finds it while this lives."""
 
     def __init__(self, program: Program) -> None:
-        self._code = program.code
-        places = [
-            (0, part) if isinstance(part, int) else (part.ctypes.data, len(part)) for part in self._code
-        ]
+        self.code = program.code
+        places = [(0, part) if isinstance(part, int) else (part.ctypes.data, len(part)) for part in self.code]
         self._places = np.array(places, np.int64)
         self.address: int = self._places.ctypes.data
 
 
 @accessor
-def _code_at(address: int) -> Code:
+def code_at(address: int) -> Code:
     at = array_at(address, (_PARTS, 2), np.int64)
     return Code(
         array_at(at[0, 0], (at[0, 1],), STEP),
@@ -43,7 +41,7 @@ def holds_each(addresses: Array, rows: Rows, width: int) -> Array:
     """As `Program.holds`, with each row's program at its address. Columns that it lacks are false."""
     found, registers = np.zeros((len(addresses), width), np.bool_), np.empty(0, REGISTER)
     for row in range(len(addresses)):
-        code = _code_at(addresses[row])
+        code = code_at(addresses[row])
         if row == 0 or addresses[row] != addresses[row - 1]:
             if len(code.registers) > len(registers):
                 registers = np.empty(len(code.registers), REGISTER)

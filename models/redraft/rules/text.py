@@ -106,7 +106,12 @@ def order(chars: Chars, a: Register, b: Register) -> int:
 @leaf
 def contains(chars: Chars, value: Register, part: Register) -> bool:
     wanted, patience = size(part), SETBACKS * size(value)
+    # Most places are passed over at a glance, if the part starts with a character of one byte.
+    first = byte(chars, part, 0) if wanted and value.source >= IN_ROWS else 0x80
+    text, case = chars[max(value.source - IN_ROWS, 0)], CASES[value.case]
     for start in range(size(value) - wanted + 1):
+        if first < 0x80 and case[text[np.uint64(value.start + start)]] != first:
+            continue
         at = 0
         while at < wanted and byte(chars, value, start + at) == byte(chars, part, at):
             at += 1

@@ -100,7 +100,7 @@ class BoostedPool(RulePool):
             return super().save(slot)
         forest = self._large[slot].forest
         forest.recent = [Sample.merged(forest.recent)]
-        return self._store.save(self._models[slot].buffer, FORMAT.dump(forest))
+        return self._store.save(self._models[slot].buffer, self._deriver.save(slot), FORMAT.dump(forest))
 
     def drop(self, slot: int) -> None:
         super().drop(slot)

@@ -1,7 +1,7 @@
-"""The pool of the kind `rule`. Python runs only when a tenant grows or revises its rule."""
+"""The pool of the kind `rule`. Python runs only when a tenant grows, revises its rule or is due a check."""
 
 import threading
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
@@ -12,9 +12,11 @@ from redraft.advice import no_advice
 from redraft.compiled import Array
 from redraft.cores import in_parts
 from redraft.errors import RedraftError
-from redraft.features.rows import Rows
+from redraft.features.rows import Rows, hash_texts
 from redraft.pool import Defers, Pool, Revision, Steps, Verdicts
-from redraft.revision.default import step
+from redraft.revision.default import step, unused
+from redraft.revision.default.derived.deriver import Deriver
+from redraft.revision.default.derived.tenant import FORMAT, Tenant
 from redraft.revision.default.encoding.formulas import Formulas
 from redraft.revision.default.search import rejections
 from redraft.revision.default.search.expert import Expert
@@ -24,6 +26,7 @@ from redraft.revision.default.storage.saved import ModelStore
 from redraft.rules import Rule
 from redraft.rules.evaluate import Program
 from redraft.rules.several import Addressed, holds_each
+from redraft.rules.spelling import DERIVED
 from redraft.slots import Slots
 
 
@@ -63,6 +66,7 @@ class _Shared:
 
     def __init__(self) -> None:
         self.models: Slots[_Model] = Slots(step.SLOT)
+        self.deriver = Deriver()
         self.pools = self.terms = self.atoms = 0  # and the most that any of them has of these
 
 
@@ -88,26 +92,30 @@ class RulePool(Pool):
             self._use(other._shared)
 
     def _use(self, shared: _Shared) -> None:
-        self._shared, self._models = shared, shared.models
+        self._shared, self._models, self._deriver = shared, shared.models, shared.deriver
         shared.pools += 1
         shared.terms = max(shared.terms, self._expert.capacity)
         shared.atoms = max(shared.atoms, len(self._expert.atoms))
 
     def add(self, saved: bytes | None = None) -> int:
-        buffer = self._blank if saved is None else self._store.open(saved)
+        buffer, derived = (self._blank, b"") if saved is None else self._store.open(saved)
+        tenant = Tenant(FORMAT.load(derived)) if derived else None
         slot = self._models.add(_Model(self, buffer, self._writer.first if saved is None else None))
         expert = self._expert.conditions
         self._models.table[slot] = buffer.address, 0, expert.ctypes.data, len(expert), self._atoms.address, 0
+        if tenant:
+            self._deriver.add(slot, tenant)
         return slot
 
     def save(self, slot: int) -> bytes:
-        return self._store.save(self._models[slot].buffer)
+        return self._store.save(self._models[slot].buffer, self._deriver.save(slot))
 
     def drop(self, slot: int) -> None:
         self._models.drop(slot)
+        self._deriver.drop(slot)
 
     def run(self, rows: Rows, steps: Steps) -> Verdicts:
-        size, slots = rows.size, self._models.table
+        size = rows.size
         results = step.StepOutputs(
             prediction=np.empty(size, np.int64),
             probability=np.empty(size),
@@ -122,23 +130,50 @@ class RulePool(Pool):
             steps = steps._replace(advice=no_advice(size))
         if steps.late is None:
             steps = steps._replace(late=np.zeros(size, np.bool_))
-        if steps.unnamed is None:
-            steps = steps._replace(unnamed=np.empty(0, np.uint64))
+        unnamed = np.empty(0, np.uint64) if steps.unnamed is None else steps.unnamed
         extended = self._formulas.added_to(rows) if self._formulas else rows
         if self._shared.pools > 1:
-            atoms = holds_each(slots["atoms"].take(steps.slot), rows, self._shared.atoms)
+            atoms = holds_each(self._models.table["atoms"].take(steps.slot), rows, self._shared.atoms)
         else:
             atoms = self._program.holds(rows)
-        batch = step.StepInputs(extended, steps, atoms)
-        cursors, next_row = np.empty(size, step.CURSOR), np.empty(size, np.int64)
-        cursors = cursors[: step.group_rows(steps.slot, slots, cursors, next_row)]
+        overruled: list[tuple[str, ...]] = [()] * (size * self._options.explain)
         revisions, replaced = [], {}
+        for part in self._deriver.rounds(extended, steps, unnamed):
+            batch = step.StepInputs(part.rows, steps._replace(unnamed=part.unnamed), atoms)
+            for slot, row in self._advance(batch, part.places, results):
+                replaced[slot, int(results.revision[row])] = self._wording(slot)
+                pool = self._models[slot].pool
+                revisions.append(pool._revision(slot, row, self._options.approve == "manual"))
+            if self._options.explain:
+                self._name_reasons(steps.slot, results.reasons, overruled)
+            for slot, hints in part.checks:
+                self._place(slot, self._deriver.check(slot, self._models[slot].buffer, hints))
+        return Verdicts(
+            *results[:4],
+            terms=self._terms(steps.slot, results, replaced),
+            overruled=overruled if self._options.explain else None,
+            revisions=sorted(revisions, key=lambda revision: revision.step),
+            fired=results.fired,
+        )
+
+    def _advance(
+        self, batch: step.StepInputs, places: Array | None, results: step.StepOutputs
+    ) -> Iterator[tuple[int, int]]:
+        """Take the steps at these places, or all. Yields the slot and the row of each that revises a rule."""
+        owners = batch.steps.slot if places is None else batch.steps.slot[places]
+        slots = self._models.table
+        cursors, next_row = np.empty(len(owners), step.CURSOR), np.empty(len(owners), np.int64)
+        cursors = cursors[: step.group_rows(owners, slots, cursors, next_row)]
+        if places is not None:
+            chained, next_row = next_row, np.empty(batch.rows.size, np.int64)
+            next_row[places] = np.where(chained == step.END, step.END, places[chained])
+            cursors["row"] = places[cursors["row"]]
 
         def advance(some: Array) -> None:
             step.advance(some, next_row, slots, batch, results, _scratch.address)
 
         while len(cursors):
-            if size < WORTH_THREADS:
+            if len(owners) < WORTH_THREADS:
                 advance(cursors)
             else:
                 in_parts(advance, cursors)
@@ -147,24 +182,14 @@ class RulePool(Pool):
                 if status == step.NEEDS_CAPACITY:
                     self._place(slot, self._models[slot].buffer.grown(*needed))
                 else:
-                    replaced[slot, int(results.revision[row])] = self._wording(slot)
-                    revisions.append(
-                        self._models[slot].pool._revision(slot, row, self._options.approve == "manual")
-                    )
-        return Verdicts(
-            *results[:4],
-            terms=self._terms(steps.slot, results, replaced),
-            overruled=self._reasons(steps.slot, results.reasons) if self._options.explain else None,
-            revisions=sorted(revisions, key=lambda revision: revision.step),
-            fired=results.fired,
-        )
+                    yield slot, row
 
     def describe(self, slot: int) -> dict[str, Any]:
         buffer, wording = self._models[slot].buffer, self._wording(slot)
         rule, used = buffer.state("rule"), buffer.in_use()
         waits = rule["drafted"] > max(rule["revision"], buffer.state("rejections")["revision"])
         return {
-            "bytes": layout_for(used).size,
+            "bytes": layout_for(used).size + self._deriver.bytes_of(slot),
             "rule": wording.text,
             "revision": int(rule["revision"]),
             "pending": int(rule["drafted"]) if waits else None,
@@ -179,13 +204,18 @@ class RulePool(Pool):
 
     def bytes_of(self, slot: int) -> int:
         buffer = self._models[slot].buffer
-        return 0 if buffer is self._blank else buffer.bytes.nbytes
+        return 0 if buffer is self._blank else buffer.bytes.nbytes + self._deriver.bytes_of(slot)
 
     def parts(self, slot: int) -> dict[int, str]:
         buffer, wording = self._models[slot].buffer, self._wording(slot)
         if wording.phrases.keys() != set(buffer.in_force()["term"].tolist()):
             wording = self._writer.word(buffer, buffer.in_force(), with_covered=True)
         return wording.parts
+
+    def unused(self, slot: int, names: list[str]) -> dict[str, str]:
+        """Those of these fields that a model has met, each with the reason why it is not used, if any."""
+        buffer, sources = self._models[slot].buffer, self._deriver.sources(slot)
+        return dict(unused.reasons(buffer, sources, names, hash_texts(names)))
 
     def withdraw(self, slot: int) -> None:
         model, conditions = self._models[slot], self._expert.conditions
@@ -282,12 +312,12 @@ class RulePool(Pool):
             terms[row] = (replaced[key] if key in replaced else self._wording(key[0]))[its_bits]
         return terms
 
-    def _reasons(self, slots: Array, reasons: Array) -> Sequence[tuple[str, ...]]:
-        names: list[tuple[str, ...]] = [()] * len(slots)
+    def _name_reasons(self, slots: Array, reasons: Array, names: list[tuple[str, ...]]) -> None:
+        """Move the `reasons` into `names`, before a check can give a field's number to another."""
         for row in np.flatnonzero(reasons[:, 0] >= 0).tolist():
-            buffer = self._models[slots[row]].buffer
-            names[row] = tuple(buffer.name(field) for field in reasons[row].tolist() if field >= 0)
-        return names
+            buffer, fields = self._models[slots[row]].buffer, reasons[row].tolist()
+            names[row] = tuple(buffer.name(field).removeprefix(DERIVED) for field in fields if field >= 0)
+        reasons[:] = -1
 
 
 def _defers(sides: Array, revision: int) -> Defers:

@@ -9,8 +9,9 @@ from redraft.revision.default.ensemble.linear import LINEAR
 from redraft.revision.default.ensemble.naive_bayes import NAIVE_BAYES
 from redraft.revision.default.ensemble.neighbours import NEIGHBOURS
 from redraft.revision.default.ensemble.verdicts import EXPERT_RULE, REVISED_RULE
+from redraft.revision.default.ensemble.words import WORDS
 
-MEMBERS = (EXPERT_RULE, REVISED_RULE, LINEAR, NEIGHBOURS, NAIVE_BAYES)
+MEMBERS = (EXPERT_RULE, REVISED_RULE, LINEAR, NEIGHBOURS, NAIVE_BAYES, WORDS)
 
 Hook = Callable[[Struct, Any], None]
 

@@ -6,6 +6,7 @@ from itertools import groupby
 from operator import attrgetter, itemgetter
 from typing import NamedTuple, Protocol
 
+from redraft.revision.default.search.derived_names import worded
 from redraft.revision.default.search.expert import THRESHOLDS, Expert, Term, reworded
 from redraft.revision.default.search.implication import implies, needed, without_dead
 from redraft.revision.default.state.fields import MISSING
@@ -128,7 +129,7 @@ class RuleWriter:
             return t.Compare(atom.subject, atom.op, t.Literal(condition.value))
         name = names.name(condition.field)
         if condition.op in _SIGNS:
-            return compare(name, _SIGNS[condition.op], condition.value)
+            return worded(compare(name, _SIGNS[condition.op], condition.value))
         test: Rule
         if condition.code == MISSING:
             test = t.IsNull(t.Field(name))
@@ -138,7 +139,7 @@ class RuleWriter:
             test = compare(name, "==", condition.value)
         else:
             test = compare(name, "==", names.category(condition.field, condition.code))
-        return test if condition.op == IS else negate(test)
+        return worded(test) if condition.op == IS else negate(worded(test))
 
     def _phrase(self, clauses: Sequence[Sequence[Rule]], distance: int) -> Phrase:
         def join(parts: Sequence[Rule], either: bool) -> list[Rule]:

@@ -37,6 +37,7 @@ class SavedRuleModel(msgspec.Struct, omit_defaults=True):
     parts: dict[str, memoryview]
     trees: bytes = b""  # of a large tenant, as `redraft.sharing.own_trees` stores them
     rejected: Annotated[int, msgspec.Meta(ge=0, le=MAX_REJECTED)] = 0
+    derived: bytes = b""  # as the `Deriver` stores it
 
 
 def _columns(row: DType) -> dict[str, tuple[str, int]]:
@@ -57,19 +58,22 @@ class ModelStore:
         migration = partial(from_memory_dump, expert.signature, atoms, len(expert.conditions))
         self._format: Format[SavedRuleModel] = Format("saved model", SavedRuleModel, migrations=[migration])
 
-    def save(self, buffer: Buffer, trees: bytes = b"") -> bytes:
+    def save(self, buffer: Buffer, derived: bytes = b"", trees: bytes = b"") -> bytes:
         used = buffer.in_use()
         data = (buffer if used == buffer.capacity else buffer.resized(used)).bytes.data
         spans = layout_for(used).spans
         parts = {name: data[spans[name]] for name in _SCHEMA}
         return self._format.dump(
-            SavedRuleModel(_ENCODED_SCHEMA, self._expert.signature, *used[:3], parts, trees, used.rejected)
+            SavedRuleModel(
+                _ENCODED_SCHEMA, self._expert.signature, *used[:3], parts, trees, used.rejected, derived
+            )
         )
 
     def trees_in(self, data: bytes) -> bytes:
         return self._format.load(data).trees
 
-    def open(self, data: bytes) -> Buffer:
+    def open(self, data: bytes) -> tuple[Buffer, bytes]:
+        """The buffer, and what was saved of its derived fields."""
         saved, expert = self._format.load(data), self._expert
         if saved.expert != expert.signature:
             raise RedraftError("This model was saved with another starting rule. Open it with that rule.")
@@ -82,7 +86,7 @@ class ModelStore:
             validate(buffer)
         except ValueError as error:
             raise self._format.damaged(str(error)) from None
-        return buffer
+        return buffer, saved.derived
 
 
 def _fill(buffer: Buffer, saved: SavedRuleModel) -> None:

@@ -1,0 +1,1 @@
+"""Free text inside a kernel: splitting it into words. The default kind learns from them."""
