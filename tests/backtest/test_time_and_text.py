@@ -1,3 +1,4 @@
+import random
 from datetime import datetime, timedelta
 
 START = datetime(2026, 3, 28)
@@ -16,3 +17,46 @@ def test_a_rule_reads_the_time_that_its_windows_run_on(backtest, table):
         and count(by card within 90m where note matches "^try [1]" and weekday(at) >= 5) > 0"""
     report = backtest(table(rows), "--time", "at", "--rule", rule)
     assert report["baseline_mistakes"] == 0
+
+
+def test_each_ignored_field_is_named_with_the_reason(backtest, shown, table):
+    draw = random.Random(0)
+    rows = [
+        {
+            "at": 1_767_225_600 + row,
+            "amount": draw.random(),
+            "ref": f"{draw.getrandbits(60):x}",
+            "till_id": draw.randrange(5),
+            "row": row,
+            "currency": "EUR",
+            "fee": 2,
+            "opened": f"0{draw.randint(1, 9)}/0{draw.randint(1, 9)}/{draw.randint(1950, 2020)}",
+            "secret": draw.random(),
+            "blank": "",
+            "paid": (START + timedelta(hours=row)).isoformat(),
+            "note": " ".join(f"{draw.getrandbits(40):x}" for _ in range(8)),
+            **{f"x{number}": draw.random() for number in range(250)},
+            "label": draw.random() < 0.3,
+        }
+        for row in range(60)
+    ]
+    arguments = table(rows), "--time", "at", "--exclude", "secret"
+    reasons = backtest(*arguments)["ignored_fields"]
+    expected = {"at": "record's time", "ref": "id-like", "till_id": "named like an id", "row": "only rises"}
+    expected |= {"currency": "constant", "fee": "constant", "opened": "unclear", "secret": "excluded"}
+    expected |= {"blank": "empty", "x249": "too many fields"}
+    assert {name: part for name, part in expected.items() if part in reasons.get(name, "")} == expected
+    assert not reasons.keys() & {"amount", "x0", "label"}
+    assert "Ignored (constant): currency, fee." in shown(*arguments)
+
+
+def test_times_and_text_that_are_learned_from_are_not_called_ignored(backtest, table):
+    rows = [
+        {
+            "paid": (START + timedelta(hours=row)).isoformat(),
+            "note": f"order {row} came late",
+            "label": row % 2,
+        }
+        for row in range(60)
+    ]
+    assert backtest(table(rows))["ignored_fields"] == {}

@@ -1,8 +1,10 @@
 """What a reader must know to trust a backtest's figures."""
 
 from collections import Counter
+from collections.abc import Iterator
 
 from redraft.compiled import Array
+from redraft.rules.spelling import write_name
 from redraftd.backtest.late import LateLabels, moment
 from redraftd.backtest.summary import Summary
 from redraftd.config import Config
@@ -13,6 +15,8 @@ from redraftd.engine.notices import SAMPLING
 from redraftd.engine.tenants.table import WAITING, TenantTable
 from redraftd.files.records import RecordReader
 from redraftd.wording import counted
+
+NAMED = 20  # ignored fields for each reason, so that a note stays within a few lines
 
 
 def add(
@@ -63,6 +67,7 @@ def add(
         warnings.append('"tenant" was read as a field. For a model for each, add --tenant-column tenant.')
     if len(summary.tenants) > 1 and not config.sharing and any(one.rule for one in summary.tenants.values()):
         notes.append("Each tenant learned alone. If they may learn from each other, --share is worth trying.")
+    notes += _ignored(summary.ignored)
     if summary.censored:
         notes.append(
             f"Acted on, with the outcome unseen: {counted(summary.censored, 'record')}. They are not scored, "
@@ -96,6 +101,13 @@ def suggest_entities(summary: Summary, names: list[str], reader: RecordReader) -
             f"These look like entities, with many values that come back: {', '.join(names)}. To learn from "
             f"their history, add them to --entity{', and give --time' * (reader.time is None)}."
         )
+
+
+def _ignored(reasons: dict[str, str]) -> Iterator[str]:
+    for reason in dict.fromkeys(reasons.values()):
+        names = [write_name(name) for name in reasons if reasons[name] == reason]
+        more = f" and {len(names) - NAMED:,} more, which --json lists" * (len(names) > NAMED)
+        yield f"Ignored ({reason}): {', '.join(names[:NAMED])}{more}."
 
 
 def _lacks_no_label(table: TenantTable, reader: RecordReader) -> bool:

@@ -19,6 +19,7 @@ from redraftd.backtest import remarks, scores
 from redraftd.backtest.checks import check_fit, check_types
 from redraftd.backtest.curves import Curves
 from redraftd.backtest.entities import Entities
+from redraftd.backtest.ignored import Ignored
 from redraftd.backtest.late import LateLabels, Stops, Timing
 from redraftd.backtest.leaks import Leaks
 from redraftd.backtest.probabilities import Probabilities
@@ -67,7 +68,7 @@ class Replay:
         self.predictions = predictions
         self.curves = Curves() if curves else None
         self.probabilities = Probabilities(self.engine.join.index) if curves else None
-        self.leaks, self.entities = Leaks(), Entities()
+        self.leaks, self.entities, self.ignored = Leaks(), Entities(), Ignored()
         self.rejections: dict[str, Rejection] = {}
         self.edits: dict[str, deque[Revision]] = defaultdict(partial(deque, maxlen=EDITS))
         self.rows = 0
@@ -127,6 +128,7 @@ class Replay:
         )
         self.leaks.watch(records.rows, records.labels)
         self.entities.watch(records.rows)
+        self.ignored.watch(records.rows)
         usable = np.ones(size, bool)
         usable[list(records.faults)] = False
         if late is None:
@@ -267,6 +269,7 @@ class Replay:
             ),
             binary=not self.engine.tenants.classes,
             rejections=list(self.rejections.values()),
+            ignored=self.ignored.reasons(self.engine, self.reader),
             suspects=self.leaks.suspects(
                 [name for g in groups for name in (*g.fields, *g.setup.policy.exclude)]
             ),

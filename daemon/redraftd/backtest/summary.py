@@ -77,6 +77,7 @@ class Summary:
     edits: Mapping[str, Sequence[Revision]]  # the latest of each tenant
     rejections: list[Rejection]
     suspects: dict[str, float]
+    ignored: dict[str, str]  # fields, each with the reason
     classifies: bool = True
     binary: bool = True
     censored: int = 0
@@ -105,6 +106,7 @@ class Summary:
                     "rejected": self.rejected,
                     "rejections": self.rejections,
                     "suspect_fields": self.suspects,
+                    "ignored_fields": self.ignored,
                     "censored": self.censored,
                     "estimated": self.estimated,
                     "label_feeds": self.label_feeds,
