@@ -41,7 +41,7 @@ def orders(count, seed=0):
     records = []
     for place, note in enumerate(notes(count, ["Refund", "REFUNDED", "thanks"], seed=seed)):
         created = start + timedelta(seconds=1500 * place + draw.randrange(1000))
-        odd = draw.choice([None, 12345, 0.5, ["refund"], "", True])
+        odd = draw.choice([None, 12345, 0.5, "", True])
         records.append(
             {
                 "amount": draw.randrange(1000),

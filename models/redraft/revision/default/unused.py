@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from redraft.compiled import Array, Struct, leaf
-from redraft.revision.default.derived.sources import TIME
+from redraft.revision.default.derived.sources import PLAIN, TIME, list_of
 from redraft.revision.default.state.fields import MAX_NAME
 from redraft.revision.default.state.identifiers import categories_recur, numbers_recur
 from redraft.revision.default.storage.buffer import Buffer
@@ -20,8 +20,7 @@ def reasons(
     _find_recurring(fields, recurs)
     numbers = dict(zip(fields["key"].tolist(), range(len(fields)), strict=True))
     for name, key in zip(names, keys.tolist(), strict=True):
-        holder, _, place = name.rpartition(".")
-        if sources.get(holder if place.isdigit() else name, 0) >= TIME:
+        if sources.get(list_of(name) or name, PLAIN) >= TIME:
             yield name, ""
         elif key in numbers:
             yield name, _reason(fields[numbers[key]], recurs[numbers[key]])

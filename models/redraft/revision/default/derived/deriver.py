@@ -10,7 +10,7 @@ from redraft.features.rows import CELL, Rows
 from redraft.pool import Steps
 from redraft.revision.default.derived import bag, reading
 from redraft.revision.default.derived.reading import DONE, DUE, MAX_TOKENS, READ, READER, WAITING
-from redraft.revision.default.derived.sources import LIST, spot
+from redraft.revision.default.derived.sources import LIST, list_of, spot
 from redraft.revision.default.derived.tenant import FORMAT, Derived, Tenant
 from redraft.revision.default.storage.buffer import Buffer
 from redraft.text.words import TOKEN, character_classes
@@ -104,4 +104,4 @@ def _hints(batch: reading.Batch, row: int) -> Hints:
     rows, cells = batch.rows, slice(*batch.rows.start[row : row + 2])
     hinted = zip(rows.cells["name"][cells].tolist(), batch.hints[cells].tolist(), strict=True)
     names = ((rows.symbol(name), hint) for name, hint in hinted if hint)
-    return [(name.rpartition(".")[0] if hint == LIST else name, hint) for name, hint in names]
+    return [(list_of(name) if hint == LIST else name, hint) for name, hint in names]

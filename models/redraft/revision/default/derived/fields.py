@@ -4,6 +4,7 @@ import numpy as np
 
 from redraft.compiled import Array
 from redraft.features.rows import hash_texts
+from redraft.revision.default.derived.sources import list_of
 from redraft.revision.default.ensemble.linear import FIELD_WEIGHTS
 from redraft.revision.default.ensemble.naive_bayes import BANDS
 from redraft.revision.default.state.fields import FIELD, HIGHEST, LOWEST, MAX_FIELDS, MAX_NAME, MISSING, OTHER
@@ -62,12 +63,15 @@ def column(buffer: Buffer, table: str, number: int) -> Array:
 
 
 def bar_positions(buffer: Buffer, lists: set[str]) -> None:
-    """Keep `tags[1] == "vpn"` out of edits, as a condition on an id is, unless the expert tests that item."""
+    """Keep `tags[1] == "vpn"` out of edits, as a condition on an id is, unless the expert tests that item.
+
+    Likewise the list's own name, which only an empty list has, so that the others would pass for missing.
+    """
     fields, draft = buffer.part("vocabulary.fields"), buffer.draft()
     tested = set(draft["key"][draft["source"] != LEARNED].tolist())
     for number in np.flatnonzero((fields["levels"] > 0) & (fields["numbers"] == 0) & ~fields["identifier"]):
-        holder, _, place = buffer.name(int(number)).rpartition(".")
-        if holder in lists and place.isdigit() and int(fields["key"][number]) not in tested:
+        name = buffer.name(int(number))
+        if (list_of(name) or name) in lists and int(fields["key"][number]) not in tested:
             fields["identifier"][number] = True
 
 

@@ -51,9 +51,15 @@ def _hint(rows: Rows, symbol: int) -> int:
     return TEXT if is_sentence else PHRASE if halves >= 2 else PLAIN
 
 
+def list_of(name: str) -> str:
+    """`tags` for the name `tags.0`, and "" for one that is not an item's."""
+    holder, _, place = name.rpartition(".")
+    return holder if place.isdigit() else ""
+
+
 @inner
 def list_end(rows: Rows, name: int) -> int:
-    """Where `tags` ends in the name `tags.0`, or 0 if the name is not an item's."""
+    """As `list_of`: where the name of the list ends, or 0."""
     start, end = rows.bounds[name], rows.bounds[name + 1]
     at = end - 1
     while at > start and _ZERO <= rows.chars[at] <= _NINE:
