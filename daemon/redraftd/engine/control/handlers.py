@@ -144,7 +144,7 @@ class Handlers:
                 models.fail(tenant, "model", command.name, error)
             else:
                 entry = models.note_revision(tenant, "model", revision, None, now)
-                reviews.add_evidence(tenant, entry, seen.get("previous", revision.previous))
+                reviews.add_evidence(tenant, entry)
                 return [entry]
         raise RedraftError(f"The model is set aside. {models.faults(tenant)['model'].reason}")
 

@@ -1,7 +1,6 @@
 """The evidence for each revision, and the revisions that wait for approval."""
 
 from collections.abc import Iterator
-from functools import lru_cache
 from typing import Any
 
 import msgspec
@@ -9,9 +8,10 @@ import msgspec
 from redraft.errors import RedraftError
 from redraft.features.records import from_records
 from redraft.impact import Estimate, Impact, impact_of
-from redraft.rules import FALSE, Rule, fields, parse
-from redraft.rules.diff import describe, diff, digest_of
+from redraft.rules import Rule, fields, parse
+from redraft.rules.diff import digest_of
 from redraft.rules.names import windows
+from redraft.sharing.levels import changes, parsed
 from redraftd.engine.decisions import Pending, Waiting, check_seen
 from redraftd.engine.events import Id
 from redraftd.engine.review.recent import RecentRecords, SavedRecords
@@ -51,15 +51,11 @@ class Reviews:
         intake = self.recent.intake(group, steps, ids, made, self._tenants.table)
         for step, entry in sorted(entries, key=lambda pair: pair[0]):
             intake.up_to(step + 1)
-            tenant, waits = int(steps["tenant"][step]), entry["pending"] and entry["model"] == "model"
-            self.add_evidence(tenant, entry, self._replaced(tenant) if waits else entry["previous"])
+            self.add_evidence(int(steps["tenant"][step]), entry)
         intake.up_to(len(steps))
 
-    def add_evidence(self, tenant: int, entry: Entry, previous: str) -> None:
-        """`previous` is the rule that the revision replaces, which may be the shared one."""
+    def add_evidence(self, tenant: int, entry: Entry) -> None:
         is_main = entry["model"] == "model"
-        if previous != entry["previous"]:
-            entry |= {"previous": previous, "changes": _changes(previous, entry["rule"])}
         entry["impact"] = self._of_revision(tenant, entry["previous"], entry["rule"])
         entry["digest"] = digest_of(entry["previous"], entry["rule"])
         if is_main and entry["pending"]:
@@ -69,7 +65,7 @@ class Reviews:
 
     def tried(self, tenant: int, text: str) -> Impact:
         """Of a draft in place of the rule in force. One that the kept records cannot judge is refused."""
-        group, draft, previous = self._models.group_of(tenant), parse(text), self._replaced(tenant)
+        group, draft, previous = self._models.group_of(tenant), parse(text), self._models.rule_of(tenant)
         if not keeps_records(group):
             raise RedraftError(
                 "Only a tenant with a model of the kind `rule` keeps records to try a rule on."
@@ -80,7 +76,7 @@ class Reviews:
         named = from_records([dict.fromkeys(fields(draft), 1)])
         for name in sorted(named.record(0).keys() - group.visible(named).record(0).keys()):
             raise RedraftError(f"The rule cannot be tried, since the excluded field {name} is not kept.")
-        return self._impact(tenant, _parsed(previous), draft, after=0, examples=True)
+        return self._impact(tenant, parsed(previous), draft, after=0, examples=True)
 
     def waiting(self) -> Iterator[int]:
         """The tenants that have a pending revision."""
@@ -118,7 +114,7 @@ class Reviews:
         old, facts = self._pending.pop(tenant, (None,))[0], self._models.describe(tenant)
         if not (facts.get("pending") and "pending_rule" in facts):
             return
-        revision, rule, previous = facts["pending"], facts["pending_rule"], self._replaced(tenant)
+        revision, rule, previous = facts["pending"], facts["pending_rule"], facts["rule"]
         is_same = old and (old.revision, old.rule) == (revision, rule)
         if old is None or not is_same or old.previous != previous:
             time, seq = (
@@ -127,8 +123,8 @@ class Reviews:
                 else (now, int(self._tenants.table["seq"][tenant]))
             )
             impact, digest = self._of_revision(tenant, previous, rule), digest_of(previous, rule)
-            name, changes = self._tenants.names[tenant], _changes(previous, rule)
-            old = Pending(name, revision, rule, previous, changes, time, impact, digest, seq)
+            name, edits = self._tenants.names[tenant], _changes(previous, rule)
+            old = Pending(name, revision, rule, previous, edits, time, impact, digest, seq)
         self._hold(tenant, old)
 
     def seen(self, tenant: int, revision: int, digest: str | None) -> Entry:
@@ -138,9 +134,7 @@ class Reviews:
             if digest:
                 raise RedraftError("This kind of model has no revisions with a digest.")
             return {"revision": revision}
-        waiting = facts["pending"] and Waiting(
-            facts["pending"], facts["pending_rule"], self._replaced(tenant)
-        )
+        waiting = facts["pending"] and Waiting(facts["pending"], facts["pending_rule"], facts["rule"])
         return check_seen(waiting, facts["revision"], revision, digest)
 
     def erase(self, tenant: int) -> None:
@@ -169,7 +163,7 @@ class Reviews:
     def _of_revision(self, tenant: int, old: str, new: str, after: int = 0, examples: bool = False) -> Impact:
         """A model's rule may outgrow what the rule language reads, which must not stop its task."""
         try:
-            return self._impact(tenant, _parsed(old), _parsed(new), after, examples)
+            return self._impact(tenant, parsed(old), parsed(new), after, examples)
         except RedraftError:
             return Impact(0, *[Estimate()] * 4)
 
@@ -178,7 +172,7 @@ class Reviews:
         group = self._models.group_of(tenant)
         evidence, policy = self.recent.evidence(tenant, group, after, examples), group.setup.policy
         evidence = evidence._replace(held_out=after > 0)
-        return impact_of(old, new, evidence, _parsed(policy.always), _parsed(policy.never))
+        return impact_of(old, new, evidence, parsed(policy.always), parsed(policy.never))
 
     def _hold(self, tenant: int, pending: Pending) -> None:
         self._pending[tenant] = pending, self._shared()
@@ -186,9 +180,6 @@ class Reviews:
     def _shared(self) -> object:
         state = self._member.state
         return state.settings, state.version.rule, state.version.approved
-
-    def _replaced(self, tenant: int) -> str:
-        return self._models.rule_of(tenant) or str(FALSE)
 
 
 def keeps_records(group: Group) -> bool:
@@ -198,11 +189,6 @@ def keeps_records(group: Group) -> bool:
 
 def _changes(old: str, new: str) -> list[str]:
     try:
-        return describe(diff(_parsed(old), _parsed(new)))
+        return changes(old, new)
     except RedraftError:
         return [f"changed {old} to {new}"]
-
-
-@lru_cache(1024)  # a revision's rule is the next one's previous, and many tenants start from one
-def _parsed(rule: str | None) -> Rule:
-    return parse(rule, stored=True) if rule else FALSE

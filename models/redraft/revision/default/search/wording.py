@@ -77,13 +77,14 @@ class Wording(dict[bytes, tuple[str, ...]]):
 
 
 def _edits(before: Phrase, after: Phrase) -> list[str]:
-    gone = " and ".join(clause for clause in before.clauses if clause not in after.clauses)
-    come = " and ".join(clause for clause in after.clauses if clause not in before.clauses)
-    if gone and come:
-        return [f"changed {gone} to {come}" + f" in {before.text}" * (gone != before.text)]
-    if gone or come:
-        return [f"removed {gone} from {before.text}" if gone else f"added {come} to {before.text}"]
-    return []
+    """A phrase for each condition, so that none joins two edits with an "and" that reads as the rule's."""
+    gone = [clause for clause in before.clauses if clause not in after.clauses]
+    come = [clause for clause in after.clauses if clause not in before.clauses]
+    if len(gone) == len(come):
+        within = f" in {before.text}" * (len(before.clauses) > 1)
+        return [f"changed {old} to {new}{within}" for old, new in zip(gone, come, strict=True)]
+    removed = [f"removed {clause} from {before.text}" for clause in gone]
+    return removed + [f"added {clause} to {before.text}" for clause in come]
 
 
 _show = lru_cache(4096)(str)
