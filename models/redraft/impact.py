@@ -33,7 +33,7 @@ TURN = 3.5
 EXAMPLES = 6
 
 
-class Estimate(msgspec.Struct):
+class Estimate(msgspec.Struct, frozen=True):
     """For each thousand records, with a 95% interval."""
 
     change: float = 0.0
@@ -51,10 +51,10 @@ class Example(msgspec.Struct, omit_defaults=True):
 
 class Impact(msgspec.Struct):
     records: int  # that it rests on. With none, the figures say nothing.
-    flags: Estimate
-    catches: Estimate
-    false_alarms: Estimate
-    cost: Estimate  # where no costs are given, each mistake costs 1
+    flags: Estimate = Estimate()
+    catches: Estimate = Estimate()
+    false_alarms: Estimate = Estimate()
+    cost: Estimate = Estimate()  # where no costs are given, each mistake costs 1
     assumed: int = 0  # of those records, the ones that never got a label, so that theirs was inferred
     held_out: bool = False  # the new rule was fitted to none of them
     examples: list[Example] | msgspec.UnsetType = msgspec.UNSET
@@ -83,12 +83,7 @@ def impact_of(old: Rule, new: Rule, evidence: Evidence, always: Rule = FALSE, ne
     turn = _turn(after[differ] == evidence.labels[differ])
     recent = slice(differ[turn - 1] + 1 if turn else 0, None)
     labels, weights = evidence.labels[recent], evidence.weights[recent]
-    impact = Impact(
-        len(labels),
-        *[Estimate()] * 4,
-        assumed=int(evidence.assumed[recent].sum()),
-        held_out=evidence.held_out,
-    )
+    impact = Impact(len(labels), assumed=int(evidence.assumed[recent].sum()), held_out=evidence.held_out)
     if len(labels):
         costs = np.where(labels, evidence.costs[recent, 1], evidence.costs[recent, 0])
         impact.flags, impact.catches, impact.false_alarms, impact.cost = _estimates(
@@ -104,7 +99,9 @@ def impact_of(old: Rule, new: Rule, evidence: Evidence, always: Rule = FALSE, ne
         impact.examples = [
             Example(
                 {name.removeprefix(DERIVED): value for name, value in evidence.rows.record(at).items()},
-                *map(bool, (evidence.labels[at], before[at], after[at])),
+                bool(evidence.labels[at]),
+                bool(before[at]),
+                bool(after[at]),
                 evidence.ids[at],
             )
             for at in _varied(differ[turn:], 2 * evidence.labels + after)

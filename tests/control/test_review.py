@@ -303,3 +303,13 @@ def test_the_intervals_hold_what_really_follows(world):
     assert ((lows <= truth) & (truth <= highs)).mean() >= 0.88
     assert np.corrcoef(changes[:, 0], truth[:, 0])[0, 1] > 0.8
     assert (highs - lows)[:, 0].mean() < 10 * np.sqrt(np.mean(np.square(changes - truth)[:, 0])), "Too wide"
+
+
+def test_a_large_tenants_thinned_sample_keeps_the_streams_proportions():
+    c = Cluster(model={"rule": "amount > 700", "approve": "manual"})
+    c.send("instances", *payments(0, 16_000, lambda amount, age, new: amount > 700 or new))
+    impact = tried(c, "amount > 900 or age < 36")
+    assert 2048 <= impact["records"] < 2600
+    # A quarter of all records are under 36, and a tenth are new.
+    for name, change in {"flags": 25, "catches": 17.5 - 150, "false_alarms": 157.5}.items():
+        assert impact[name]["low"] < change < impact[name]["high"]

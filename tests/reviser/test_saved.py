@@ -226,6 +226,11 @@ def damaged_copies(saved, draw):
 
 
 def test_a_damaged_model_is_refused_or_harmless(saved):
+    run, rows = Run(RULE, approve="manual"), payments(1500, 2)
+    run.slots[0], run.taken = run.pool.add(saved), 1500
+    run.play(rows, holds(f"{TRUTH} or age > 60", rows))
+    run.pool.reject(run.slots[0], run.facts()["pending"])  # so that it has rejected edits to damage
+    saved = run.saved()
     run, (rows, labels), opened, refused = Run(RULE, explain=True), stream(70, 1), 0, 0
     run.reopens = False  # a count that starts at its limit may pass it
     labels[20:] ^= True  # which sets off the search and the drift alarm

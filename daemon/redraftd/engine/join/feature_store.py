@@ -221,7 +221,7 @@ def _found_name(open: OpenPage, rows: Rows, symbol: int, likely: int) -> int:
         ):
             same += 1
         if own == same == size:
-            return place
+            return int(place)
         place, searched = place + _SIZE_BYTES + own, searched + _SIZE_BYTES + own
     return _add_name(open, rows, symbol)
 

@@ -7,7 +7,7 @@ import msgspec
 
 from redraft.errors import RedraftError
 from redraft.features.records import from_records
-from redraft.impact import Estimate, Impact, impact_of
+from redraft.impact import Impact, impact_of
 from redraft.rules import Rule, fields, parse
 from redraft.rules.diff import digest_of
 from redraft.rules.names import windows
@@ -165,7 +165,7 @@ class Reviews:
         try:
             return self._impact(tenant, parsed(old), parsed(new), after, examples)
         except RedraftError:
-            return Impact(0, *[Estimate()] * 4)
+            return Impact(records=0)
 
     def _impact(self, tenant: int, old: Rule, new: Rule, after: int, examples: bool) -> Impact:
         """On the tenant's recent records that came `after` a seq, which the new rule was not fitted to."""

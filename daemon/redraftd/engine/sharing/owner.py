@@ -153,7 +153,9 @@ class Owner:
 
     def _seen(self, revision: int, digest: str | None) -> tuple[Proposal, Entry]:
         state = self.state
-        waiting = state.pending and Waiting(state.drafted, state.pending.rule, str(parsed(self.rule)))
+        waiting = (
+            Waiting(state.drafted, state.pending.rule, str(parsed(self.rule))) if state.pending else None
+        )
         return cast(Proposal, state.pending), check_seen(waiting, state.version.revision, revision, digest)
 
     def roll_back(self, revision: int) -> None:
