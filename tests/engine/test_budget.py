@@ -86,7 +86,7 @@ def test_it_is_spent_on_the_likeliest_records_and_never_passed(shape):
     cluster = run(chances)
     flags = column(cluster)
     assert is_within(flags)
-    assert flags.mean() > 0.047
+    assert flags.mean() > 0.042
     assert of_the_best(chances, flags) > 0.93
     assert (column(cluster, "held_back") == ((chances > 0.5) & ~flags)).all()
     assert (cluster.counts()["flags"], cluster.counts()["held_back"]) == (
@@ -101,6 +101,15 @@ def test_it_follows_scores_that_fall_for_good_and_saves_only_so_much():
     assert is_within(flags, 0.2)
     assert flags[8000:12_000].mean() > 0.19
     assert flags[12_000:].sum() <= 0.2 * 2000 + 300
+
+
+def test_weak_records_leave_credit_for_a_burst():
+    chance = np.random.default_rng(8)
+    chances = np.where(chance.random(8000) < 0.02, 0.9, chance.random(8000) / 100)
+    chances[-50:] = 0.9
+    flags = column(run(chances))
+    assert is_within(flags)
+    assert flags[-50:].all()
 
 
 def test_tiny_tenants_share_one_budget_unless_they_have_their_own():

@@ -20,8 +20,9 @@ ACCOUNT = np.dtype(
         ("credit", np.float64),  # in flags
         ("extra", np.float64),  # the share that its task may flag beyond the budget; negative if less
         ("transfer", np.float64),  # the credit that it has for that, or that it has set aside for other tasks
-        ("recent", np.float64),  # records; this and the next two are halved now and then
+        ("recent", np.float64),  # records; this and the next three are halved now and then
         ("recent_flags", np.float64),
+        ("recent_worth", np.float64),  # of those flags
         ("at_least", np.float32, BINS + 1),  # for each bin, the candidates in it or above
     ],
     align=True,
@@ -33,6 +34,7 @@ CLAIM = np.dtype(
     [
         ("address", np.int64),  # of the budget's accounts
         ("share", np.float64),
+        ("worth", np.float64),  # its probability, or the cost that a flag is expected to save
         ("bin", np.int32),
         ("saves_early", np.bool_),
         ("wish", np.uint8, ACCOUNTS),
@@ -48,6 +50,9 @@ RESERVE = 0.2  # standard deviations of the number of flags, kept so that the be
 HORIZON = (
     0.08  # of the memory, over which savings are spent. Longer waits for bursts, and leaves more unspent.
 )
+# Credit that weak records may not touch, so that a burst of strong ones finds some: up to this share of all
+# that was earned, and up to so many flags. On a short stream, that much may stay unspent.
+BURST_SHARE, BURST_FLAGS = 0.15, 250
 YOUTH = 1500  # records during which models know least, so that about half of the credit is kept for later
 
 
@@ -78,11 +83,12 @@ def _grants(account: Struct, claim: Struct, wish: int) -> bool:
             at_least[lower] += np.float32(1)
         lot = mix(np.uint64(account.records)) / 2.0**64  # its place among its ties
         rank = (at_least[place + 1] + lot * (at_least[place] - at_least[place + 1])) / account.recent
-        granted |= account.credit >= 1 and rank <= _rate(
-            account, income, claim.saves_early and wish == FILLER
-        )
+        fills = wish == FILLER
+        least = 1 + (_kept_from(account, claim.worth, income) if fills else 0)
+        granted |= account.credit >= least and rank <= _rate(account, income, claim.saves_early and fills)
     account.credit = max(account.credit - granted, -MOST_SAVED)
     account.recent_flags += granted
+    account.recent_worth += granted * max(claim.worth, 0)
     # With a full bucket, the scores have probably fallen for good, so the old ones are forgotten sooner.
     if account.recent * account.share >= (MEMORY / 16 if account.credit == MOST_SAVED else MEMORY):
         _fade(account, 0.5)
@@ -101,6 +107,15 @@ def _earn(account: Struct) -> float:
 
 
 @leaf
+def _kept_from(account: Struct, worth: float, income: float) -> float:
+    """The credit that is kept from a record. It grows as the record falls short of the average flag."""
+    if not account.recent_worth:
+        return 0.0
+    shortfall = min(max(1 - worth * account.recent_flags / account.recent_worth, 0), 1)
+    return float(shortfall * min(BURST_SHARE * income * account.records, BURST_FLAGS))
+
+
+@leaf
 def _rate(account: Struct, income: float, saves_early: bool) -> float:
     """The share of the recent records, from the top, that it can afford now."""
     reserve = 1 + RESERVE * np.sqrt(income * account.recent)
@@ -116,5 +131,6 @@ def _rate(account: Struct, income: float, saves_early: bool) -> float:
 def _fade(account: Struct, factor: float) -> None:
     account.recent *= factor
     account.recent_flags *= factor
+    account.recent_worth *= factor
     for place in range(BINS):
         account.at_least[place] *= factor

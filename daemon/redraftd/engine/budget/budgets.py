@@ -99,11 +99,8 @@ def _claims(scored: Scored, places: Places) -> Array:
         scores = np.log(np.maximum(worth, _TINY)) - np.log(np.maximum(1 - worth, _TINY))
 
     claims = np.zeros(len(places), CLAIM)
-    claims["share"], claims["bin"], claims["saves_early"] = (
-        policy.budget,
-        bins_of(scores),
-        not policy.has_own_budget,
-    )
+    claims["share"], claims["saves_early"] = policy.budget, not policy.has_own_budget
+    claims["worth"], claims["bin"] = worth, bins_of(scores)
     wishes = claims["wish"]
     wishes[:, 0] = WANTED * flagged
     if group.decider == MODEL:

@@ -130,7 +130,7 @@ class Member:
             return group.predict_and_learn(rows, steps, table, advice)
         numbers = self._tenants.numbers
         inside = ~np.isin(steps["tenant"], [numbers[name] for name in settings.outsiders if name in numbers])
-        visible, flagged = group.visible(rows), group.flags(rows, steps["tenant"])
+        visible, flagged = group.visible(rows), group.flags_at(rows, steps)
         if version.trees:
             advice["scores"][inside, SHARED_TREES] = version.trees.scores(visible, flagged)[inside]
             advice["spreads"][:, SHARED_TREES] = version.trees.spread

@@ -80,7 +80,7 @@ class Group:
         self.windows = plan_for([*self._rules, *clauses], policy.entities, measures, skipped)
         self.needed = {name for rule in self._rules for name in fields(rule)}
 
-    # These five take each row's tenant, by which a cohort finds its rule.
+    # These take each row's tenant, by which a cohort finds its rule.
 
     def conform(self, rows: Rows, owners: TenantNumbers) -> tuple[Rows, dict[int, str]]:
         return self.schema.conform(rows)
@@ -96,6 +96,10 @@ class Group:
         """Where the frozen rule fires."""
         return self.holds(rows, owners)[:, 0].copy()
 
+    def flags_at(self, rows: Rows, steps: StepArray) -> Array:
+        """Likewise. Of new records, the label join has found that out."""
+        return steps["flagged"].copy() if steps["predicts"].all() else self.flags(rows, steps["tenant"])
+
     def rules_fired(self, rows: Rows, owners: TenantNumbers, main: Verdicts) -> Bits:
         if self.written:
             return packed(self.written.holds(rows))
@@ -107,7 +111,12 @@ class Group:
         self, rows: Rows, steps: StepArray, tenants: TenantTable, advice: Array | None = None
     ) -> Predictions:
         """Predict each row, and learn those whose steps say so. Only the main model gets the `advice`."""
-        policy, holds = self.setup.policy, self.holds(rows, steps["tenant"])
+        policy = self.setup.policy
+        if policy.always or policy.never or len(self._rules) > 1:
+            holds = self.holds(rows, steps["tenant"])
+        else:
+            holds = np.zeros((rows.size, len(self.conditions)), bool)
+            holds[:, 0] = self.flags_at(rows, steps)
         forced = np.where(holds[:, -1], 0, np.where(holds[:, -2], 1, NO_VERDICT)).astype(np.uint8)
         predictions = Predictions(
             np.full((rows.size, VERDICTS), NO_VERDICT, np.uint8),
