@@ -77,7 +77,10 @@ class Classifier(Monoid, BaseClassifier):
                 return np.array(self.numbers(y), np.int64)
             numbers = np.array(self.numbers(coded.dictionary.to_pylist()), np.int64)
             return np.asarray(numbers.take(coded.indices.fill_null(0).to_numpy()))
-        return np.array(self.numbers(y), np.int64)
+        if not {bool, int, str}.issuperset(map(type, y)):
+            return np.array(self.numbers(y), np.int64)
+        number = dict(zip(distinct := list(dict.fromkeys(y)), self.numbers(distinct), strict=True))
+        return np.fromiter(map(number.__getitem__, y), np.int64, len(y))
 
     def probabilities(self, X: Any) -> Array:
         return widen(self.answer_many(X), len(self.classes))

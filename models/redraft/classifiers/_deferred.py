@@ -35,6 +35,7 @@ class Deferred(Online):
     """Its summary extends `BufferedSummary`, and its options include `refresh`."""
 
     _fitted: Any = None
+    _most_absorbed = 1 << 17  # records at a time, which bounds the memory for learning a table
 
     @abstractmethod
     def _absorb(self, words: Array) -> None:
@@ -80,7 +81,7 @@ class Deferred(Online):
             self._flush()
         first = 0
         while first < batch.size:
-            words, _, first, _ = self._pack(batch, first, min(max(MAX_WAITING, first), 1 << 17))
+            words, _, first, _ = self._pack(batch, first, min(max(MAX_WAITING, first), self._most_absorbed))
             if len(words):
                 self._absorb(words)
         self._flush()

@@ -13,9 +13,11 @@ from redraft.algebra.monoid import Settings, require
 from redraft.classifiers import _records
 from redraft.classifiers._deferred import BufferedSummary, Deferred, Refresh
 from redraft.classifiers._growing import BinCount, Bins, split
-from redraft.classifiers._records import RecordTable, index, pair
+from redraft.classifiers._records import RecordTable
 from redraft.classifiers._trees import CLASSES, Forest
-from redraft.compiled import Array, kernel, leaf
+from redraft.compiled import Array, inner, int64, kernel
+from redraft.parsing.chars import unsigned
+from redraft.pool import MAX_CLASSES
 
 NAME, LOW, HIGH, LABEL, COUNT, COLUMNS = range(6)  # an entry: the least and greatest of a class in a bin
 MAX_FIELDS = 1024  # of more than this, those with the least hashes are kept
@@ -32,6 +34,7 @@ class DecisionStump(Deferred):
     kind = "decision-stump"
     numbered = False
     examples = ({}, {"bins": 2, "refresh": 1})
+    _most_absorbed = 4096  # so that their values are sorted within the processor's cache
 
     class Options(Settings, frozen=True):
         bins: BinCount = 256
@@ -46,7 +49,8 @@ class DecisionStump(Deferred):
 
     def _absorb(self, words: Array) -> None:
         table = RecordTable.of(words)
-        self._add(np.bincount(table.label, table.times), _entries(*table))
+        entries = _entries(*table, np.argsort(table.value), np.argsort(table.names))
+        self._add(np.bincount(table.label, table.times), entries)
 
     def _merge(self, other: Self) -> None:
         self._add(other.summary.totals, other.summary.entries)
@@ -56,38 +60,15 @@ class DecisionStump(Deferred):
         both = np.zeros(max(len(totals), len(summary.totals)))
         for part in totals, summary.totals:
             both[: len(part)] += part
-        entries = np.concatenate((summary.entries, entries))
-        field, names, _ = index(entries[:, NAME].astype(np.int64))
-        if len(names) > MAX_FIELDS:
-            kept = entries[:, NAME] <= np.sort(names)[MAX_FIELDS - 1]
-            entries, field = entries[kept], field[kept]
-        dropped = np.zeros(len(names), np.uint64)  # for each field, a mask of the bits given up
-        while True:
-            entries, field = _combine(entries, field, *index(_keys(entries, field, dropped))[:2])
-            order = _ranked(entries, field, names)
-            entries, field = entries[order], field[order]
-            if not _coarsen(entries, field, dropped, self.options.bins):
-                break
-        summary.totals, summary.entries = both, entries
+        summary.totals, summary.entries = both, _merged(summary.entries, entries, self.options.bins)
 
     def _fit(self) -> Forest:
-        totals, entries = self.summary.totals, self.summary.entries
-        field, names, _ = index(entries[:, NAME].astype(np.int64))
-        dropped = np.zeros(len(names), np.uint64)
-        _keys(entries, field, dropped)
-        leading = entries[:, LOW].view(np.uint64) & ~dropped[field]
-        opens = np.ones(len(entries), bool)
-        opens[1:] = (field[1:] != field[:-1]) | (leading[1:] != leading[:-1])
-        edges, place = np.flatnonzero(opens), np.cumsum(opens) - 1
-        histogram = np.zeros((len(edges), len(totals) + 1))
-        histogram[place, entries[:, LABEL].astype(np.int64)] = entries[:, COUNT]
-        histogram[:, -1] = histogram.sum(axis=1)
-        first = np.searchsorted(field[edges], np.arange(len(names) + 1))
-        bins = Bins(names, first, entries[edges, LOW], np.maximum.reduceat(entries[:, HIGH], edges))
-        tree = np.zeros((3, CLASSES + len(totals)))
+        totals = self.summary.totals
+        histogram, bins = _histogram(self.summary.entries, len(totals))
+        tree, filled = np.zeros((3, CLASSES + len(totals))), np.empty(len(histogram), np.int64)
         tree[0, CLASSES:] = totals
-        split(tree, 0, 1, histogram, np.zeros((3, len(totals) + 1)), np.empty_like(edges), *bins, 1.0)
-        return Forest.of_shares(tree, names)
+        split(tree, 0, 1, histogram, np.zeros((3, len(totals) + 1)), filled, *bins, 1.0)
+        return Forest.of_shares(tree, bins.names)
 
     def renumber(self, numbers: Array) -> None:
         super().renumber(numbers)
@@ -110,80 +91,150 @@ class DecisionStump(Deferred):
         _records.check_counts(entries[:, LABEL], entries[:, COUNT])
 
 
-def _ranked(entries: Array, field: Array, names: Array) -> Array:
-    """The order of entries by name, and then by value."""
-    order = np.argsort(entries[:, LOW])
-    rank = np.argsort(np.argsort(names)).clip(max=MAX_FIELDS).astype(np.int16)
-    return order[np.argsort(rank[field[order]], kind="stable")]
-
-
 @kernel
-def _entries(label: Array, count: Array, start: Array, field: Array, value: Array, names: Array) -> Array:
-    entries = np.empty((len(field), COLUMNS))
+def _entries(
+    label: Array,
+    count: Array,
+    start: Array,
+    field: Array,
+    value: Array,
+    names: Array,
+    by_value: Array,
+    by_name: Array,
+) -> Array:
+    """An entry for each cell of a `RecordTable`, in order of name and then of value."""
+    owner, place = np.empty(len(field), np.int32), np.zeros(len(names), np.int64)
     for record in range(len(label)):
         for cell in range(start[record], start[record + 1]):
-            entries[cell, NAME], entries[cell, LOW] = names[field[cell]], value[cell]
-            entries[cell, HIGH], entries[cell, LABEL] = value[cell], label[record]
-            entries[cell, COUNT] = count[record]
+            owner[cell] = record
+            place[field[cell]] += 1
+    end = 0
+    for f in by_name:
+        place[f], end = end, end + place[f]
+    entries = np.empty((len(field), COLUMNS))
+    for cell in by_value:
+        f, record = unsigned(field[cell]), unsigned(owner[cell])
+        to = unsigned(place[f])
+        entries[to, NAME], entries[to, LOW], entries[to, HIGH] = names[f], value[cell], value[cell]
+        entries[to, LABEL], entries[to, COUNT] = label[record], count[record]
+        place[f] += 1
     return entries
 
 
-@leaf
-def _differing(a: float, b: float) -> np.uint64:
-    """A mask of the bits from the first in which two floats differ."""
-    bits = np.float64(a).view(np.uint64) ^ np.float64(b).view(np.uint64)
-    for power in range(6):
-        bits |= bits >> np.uint64(1 << power)
-    return bits
-
-
 @kernel
-def _keys(entries: Array, field: Array, dropped: Array) -> Array:
-    """A hash of each entry's field, bin and class, after widening `dropped` so that no entry spans bins."""
-    for i in range(len(field)):
-        if entries[i, LOW] != entries[i, HIGH]:
-            dropped[field[i]] |= _differing(entries[i, LOW], entries[i, HIGH])
-    keys = np.empty(len(field), np.int64)
-    for i in range(len(field)):
-        leading = np.uint64(np.float64(entries[i, LOW]).view(np.uint64) & ~dropped[field[i]])
-        keys[i] = pair(field[i] * 256 + int(entries[i, LABEL]), leading.view(np.float64))
-    return keys
-
-
-@kernel
-def _combine(entries: Array, field: Array, group: Array, groups: Array) -> tuple[Array, Array]:
-    combined, fields = np.zeros((len(groups), COLUMNS)), np.empty(len(groups), np.int64)
-    for i in range(len(field)):
-        to = group[i]
-        if not combined[to, COUNT]:
-            fields[to] = field[i]
-            for column in range(COUNT):
-                combined[to, column] = entries[i, column]
-        combined[to, LOW] = min(combined[to, LOW], entries[i, LOW])
-        combined[to, HIGH] = max(combined[to, HIGH], entries[i, HIGH])
-        combined[to, COUNT] += entries[i, COUNT]
-    return combined, fields
-
-
-@kernel
-def _coarsen(entries: Array, field: Array, dropped: Array, most: int) -> bool:
-    """Give up the fewest bits that leave each field `most` bins, and say whether that was any."""
-    changed, end = False, 0
-    while end < len(field):
-        begin, f = end, field[end]
-        while end < len(field) and field[end] == f:
+def _merged(ours: Array, theirs: Array, most: int) -> Array:
+    """Both sides' entries, with at most `most` bins for a field. All are in order of name and value."""
+    both, size = np.empty((len(ours) + len(theirs), COLUMNS)), int64(0)
+    scratch = np.empty(MAX_CLASSES, np.int64)
+    a = b = int64(0)
+    for _ in range(MAX_FIELDS):
+        name = min(ours[a, NAME] if a < len(ours) else np.inf, theirs[b, NAME] if b < len(theirs) else np.inf)
+        if name == np.inf:
+            break
+        a_end, b_end, end = _end_of(ours, a, name), _end_of(theirs, b, name), size
+        while a < a_end or b < b_end:
+            if b == b_end or (a < a_end and ours[unsigned(a), LOW] <= theirs[unsigned(b), LOW]):
+                _copy(ours, a, both, end)
+                a += 1
+            else:
+                _copy(theirs, b, both, end)
+                b += 1
             end += 1
-        if end - begin <= most:
-            continue
-        parted = np.zeros(65, np.int64)  # how many neighbours join when this many bits are given up
-        for i in range(begin + 1, end):
-            mask = _differing(entries[i - 1, LOW], entries[i, LOW])
-            if mask > dropped[f]:
-                parted[int(np.log2(float(mask) + 1) + 0.5)] += 1
-        bins, bits = 1, 64
-        while bits and bins + parted[bits] <= most:
-            bins += parted[bits]
-            bits -= 1
-        if bits:
-            dropped[f], changed = ~np.uint64(0) >> np.uint64(64 - bits), True
-    return changed
+        size = _combine(both, size, end, _coarsened(both, size, end, most, scratch), scratch)
+    return both[:size].copy()
+
+
+@kernel
+def _histogram(entries: Array, classes: int) -> tuple[Array, Bins]:
+    """The weights of the classes in each bin, as `split` takes them, and the bins."""
+    histogram, low, high = (
+        np.zeros((len(entries), classes + 1)),
+        np.empty(len(entries)),
+        np.empty(len(entries)),
+    )
+    names, first = np.empty(len(entries), np.int64), np.zeros(len(entries) + 1, np.int64)
+    fields = bins = end = int64(0)
+    while end < len(entries):
+        begin, end = end, _end_of(entries, end, entries[end, NAME])
+        dropped = _spanned(entries, begin, end)
+        for i in range(begin, end):
+            if i == begin or _differing(entries[i - 1, LOW], entries[i, LOW]) > dropped:
+                low[bins], high[bins], bins = entries[i, LOW], entries[i, HIGH], bins + 1
+            high[bins - 1] = max(high[bins - 1], entries[i, HIGH])
+            histogram[bins - 1, int(entries[i, LABEL])] += entries[i, COUNT]
+            histogram[bins - 1, classes] += entries[i, COUNT]
+        names[fields], first[fields + 1], fields = entries[begin, NAME], bins, fields + 1
+    return histogram[:bins], Bins(names[:fields], first[: fields + 1], low[:bins], high[:bins])
+
+
+@inner
+def _end_of(entries: Array, at: int, name: float) -> int:
+    while at < len(entries) and entries[unsigned(at), NAME] == name:
+        at += 1
+    return at
+
+
+@inner
+def _copy(source: Array, at: int, target: Array, to: int) -> None:
+    for column in range(COLUMNS):
+        target[unsigned(to), column] = source[unsigned(at), column]
+
+
+@inner
+def _differing(a: float, b: float) -> np.uint64:
+    """The bits in which two floats differ. They share a bin if those are all among the bits given up."""
+    return np.uint64(np.float64(a).view(np.uint64) ^ np.float64(b).view(np.uint64))
+
+
+@inner
+def _length(bits: np.uint64) -> int:
+    """As `int.bit_length`. With no two ones together, the bits cannot round up to a power of two."""
+    sparse = np.float64(bits & ~(bits >> np.uint64(1)))
+    return max((int64(np.float64(sparse).view(np.int64)) >> 52) - 1022, 0)
+
+
+@inner
+def _mask(length: int) -> np.uint64:
+    return ~np.uint64(0) >> np.uint64(64 - length) if length else np.uint64(0)
+
+
+@inner
+def _spanned(entries: Array, begin: int, end: int) -> np.uint64:
+    """A mask of the fewest bits that a field must give up, so that none of its entries spans two bins."""
+    bits = np.uint64(0)
+    for i in range(unsigned(begin), unsigned(end)):
+        bits |= _differing(entries[i, LOW], entries[i, HIGH])
+    return _mask(_length(bits))
+
+
+@inner
+def _coarsened(entries: Array, begin: int, end: int, most: int, parted: Array) -> np.uint64:
+    """As `_spanned`, but also so that the field has at most `most` bins."""
+    for length in range(65):
+        parted[length] = 0  # how many neighbours join when this many bits are given up
+    for i in range(begin + 1, end):
+        parted[unsigned(_length(_differing(entries[unsigned(i - 1), LOW], entries[unsigned(i), LOW])))] += 1
+    bins, length = 1, 64
+    while length and bins + parted[length] <= most:
+        bins, length = bins + parted[length], length - 1
+    return _mask(length) | _spanned(entries, begin, end)
+
+
+@inner
+def _combine(entries: Array, begin: int, end: int, dropped: np.uint64, latest: Array) -> int:
+    """Leave a field one entry for each bin and class, in place, and return where those end."""
+    for label in range(len(latest)):
+        latest[label] = -1  # the class's last entry so far
+    size = opened = begin  # the latter is where the bin's entries start
+    for i in range(begin, end):
+        low, label = entries[unsigned(i), LOW], unsigned(int(entries[unsigned(i), LABEL]))
+        if _differing(entries[unsigned(opened), LOW], low) > dropped:
+            opened = size
+        if latest[label] < opened:
+            _copy(entries, i, entries, size)
+            latest[label], size = size, size + 1
+        else:
+            to = unsigned(latest[label])
+            entries[to, HIGH] = max(entries[to, HIGH], entries[unsigned(i), HIGH])
+            entries[to, COUNT] += entries[unsigned(i), COUNT]
+    return size

@@ -146,7 +146,7 @@ def as_rows(data: Any) -> Rows:
         return from_table(table)
     if "pandas" in sys.modules and isinstance(data, sys.modules["pandas"].DataFrame):
         data = data.astype(object).where(data.notna(), None).to_dict("records")
-    return from_records([as_record(x) for x in data])
+    return from_records([x if type(x) is dict else as_record(x) for x in data])
 
 
 def length(X: Any, y: Any = None) -> int:
