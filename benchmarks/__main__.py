@@ -27,6 +27,7 @@ NAMES = (
     "entities",
     "formats",
     "tenants",
+    "kinds",
     "review",
 )
 

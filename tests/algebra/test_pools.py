@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from redraft.algebra import registry
+from redraft.algebra.pool import MonoidPool
 from redraft.features.records import from_records
 from redraft.pool import Steps
 from tests.algebra.streams import mixed
@@ -56,3 +57,21 @@ def test_the_rule_answers_until_a_label_is_learned():
     learn = np.array([False, True, False])
     steps = Steps(np.full(3, pool.add()), np.where(learn, 0, -1), learn, np.arange(3), np.ones(3, bool), None)
     assert pool.run(from_records(RECORDS[:3]), steps).prediction.tolist() == [1, 1, 0]
+
+
+@pytest.mark.parametrize("name", [name for name in registry.names() if registry.kind(name).pool])
+def test_running_many_models_at_once_equals_running_each(name):
+    """The tenants have different numbers of classes, and fields come and go."""
+    kind, everything = registry.kind(name), np.arange(SIZE)
+    label = np.minimum(LABEL, TENANT)
+    rows = from_records([{k: v for k, v in x.items() if (n + len(k)) % 7} for n, x in enumerate(RECORDS)])
+    for options in registry.model(name).examples:
+        empty = registry.model(name)(**options)
+        results = []
+        for pool in kind.pool(None, msgspec.convert(options, kind.options)), MonoidPool(empty, False):
+            slots = np.array([pool.add() for _ in range(3)])
+            steps = Steps(slots[TENANT], label, label >= 0, everything, everything < 0, None)
+            verdicts = pool.run(rows, steps)
+            answers = verdicts.answers or [verdicts.prediction.tolist(), verdicts.probability.tolist()]
+            results.append((msgspec.json.encode(answers), verdicts.failures, list(map(pool.save, slots))))
+        assert results[0] == results[1]

@@ -1,7 +1,7 @@
 """What a model learns from."""
 
-from collections.abc import Iterator
-from functools import lru_cache
+from collections.abc import Callable, Iterator
+from functools import cache, cached_property, lru_cache
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -19,13 +19,17 @@ __all__ = [
     "BARE",
     "LEARN",
     "Batch",
+    "CachedRows",
     "NumericTable",
     "as_columns",
     "as_record",
     "as_rows",
     "as_table",
+    "chosen_runs",
+    "grouping",
     "length",
     "one_row",
+    "owners",
     "select",
 ]
 
@@ -72,13 +76,47 @@ class Batch(NamedTuple):
         """Only the records to learn."""
         return self if self.learn.all() else self.take(np.flatnonzero(self.learn))
 
+    @property
+    def edges(self) -> Array:
+        """For `Monoid.run_each`, with one model."""
+        return np.array([0, self.size])
+
     def groups(self, keys: Array) -> Iterator[tuple[Array, "Batch"]]:
         """For each distinct key, the positions of its records and those records, in order."""
-        order = np.argsort(keys, kind="stable")
-        edges = (np.flatnonzero(np.diff(keys[order])) + 1).tolist()
-        grouped = self.take(order) if edges else self
-        for first, end in pairwise([0, *edges, self.size] if self.size else []):
+        order, edges = grouping(keys)
+        grouped = self.take(order) if len(edges) > 2 else self
+        for first, end in pairwise(edges.tolist()):
             yield order[first:end], grouped.cut(first, end)
+
+
+def grouping(*keys: Array) -> tuple[Array, Array]:
+    """The stable order that sorts records by these keys, and the edges of the runs that agree in them all."""
+    order = np.lexsort(keys[::-1])
+    is_edge = np.zeros(len(order) + 1, bool)
+    is_edge[0] = is_edge[-1] = True
+    for key in keys:
+        ordered = key[order]
+        is_edge[1:-1] |= ordered[1:] != ordered[:-1]
+    return order, np.flatnonzero(is_edge)
+
+
+def owners(edges: Array) -> Array:
+    """For each record, the number of the run that it lies in."""
+    return np.arange(len(edges) - 1).repeat(edges[1:] - edges[:-1])
+
+
+def chosen_runs(edges: Array, is_chosen: Array) -> tuple[Array, Array]:
+    """The records of some of the runs, and those runs' edges among them."""
+    sizes = edges[1:] - edges[:-1]
+    return np.flatnonzero(is_chosen.repeat(sizes)), np.concatenate(([0], sizes[is_chosen].cumsum()))
+
+
+class CachedRows(Rows):
+    """Rows that spell each symbol once, for making many dictionaries."""
+
+    @cached_property
+    def symbol(self) -> Callable[[int], str]:
+        return cache(Rows(*self).symbol)
 
 
 def one_row(x: Any) -> Rows:

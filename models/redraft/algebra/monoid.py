@@ -7,7 +7,7 @@ merging equals learning both. A subclass gives `Summary`, `learn` and `merge`; t
 from abc import abstractmethod
 from collections.abc import Sequence
 from copy import deepcopy
-from itertools import chain, pairwise
+from itertools import chain, pairwise, starmap
 from typing import Any, ClassVar, Self
 
 import msgspec
@@ -111,6 +111,14 @@ class Monoid(Model):
             if batch.learn[end - 1]:
                 self.learn(part if part.size == 1 else batch.cut(end - 1, end))
         return self.join(answers) if answers else self.answer(batch.rows)
+
+    def run_each(self, models: Sequence[Self], batch: Batch, edges: Array) -> Any:
+        """As `run`, for one or more models with these options. Each has the records between two `edges`.
+
+        A kind whose calls are costly overrides it, to do once what is the same for all the models.
+        """
+        parts = starmap(batch.cut, pairwise(edges.tolist()))
+        return self.join([model.run(part) for model, part in zip(models, parts, strict=True)])
 
     def of_columns(self, columns: NumericTable, label: Array) -> Self | None:
         """A new model of a table of numbers, if that is quicker than learning its rows."""

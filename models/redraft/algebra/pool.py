@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from redraft.algebra.batch import Batch
+from redraft.algebra.batch import Batch, grouping
 from redraft.algebra.classifier import likeliest, widen
 from redraft.algebra.monoid import Monoid
 from redraft.algebra.window import Window
@@ -63,8 +63,12 @@ class MonoidPool(Pool):
             return self._without(failures, steps, [group for group in groups if group[1] is not None])
         if not groups:
             return self.verdicts(steps, self.empty.answer(rows))
-        answers = self.empty.join([answers for _, answers in groups])
-        back = np.argsort(np.concatenate([at for at, _ in groups]))
+        order = np.concatenate([at for at, _ in groups])
+        return self._in_order(steps, order, self.empty.join([answers for _, answers in groups]))
+
+    def _in_order(self, steps: Steps, order: Array, answers: Any) -> Verdicts:
+        """From the answers to the steps that `order` lists."""
+        back = np.argsort(order)
         return self.verdicts(
             steps, answers[back] if isinstance(answers, np.ndarray) else [answers[i] for i in back]
         )
@@ -99,6 +103,18 @@ class MonoidPool(Pool):
         if self.has_rule:
             prediction[silent] = steps.baseline[silent]
         return Verdicts(prediction, np.where(silent, np.nan, probability))
+
+
+class JointPool(MonoidPool):
+    """Runs all the tenants of a batch in one call of `Monoid.run_each`."""
+
+    def run(self, rows: Rows, steps: Steps) -> Verdicts:
+        order, edges = grouping(steps.slot)
+        if len(edges) <= 2:
+            return super().run(rows, steps)
+        models = [self.models[slot] for slot in steps.slot[order[edges[:-1]]].tolist()]
+        batch = Batch(rows, steps.label, steps.seq, steps.learn).take(order)
+        return self._in_order(steps, order, self.empty.run_each(models, batch, edges))
 
 
 def plain(answers: Array | list[Any]) -> list[Any]:

@@ -8,7 +8,7 @@ import msgspec
 
 from redraft import catalogue
 from redraft.algebra.monoid import Monoid
-from redraft.algebra.pool import MonoidPool
+from redraft.algebra.pool import JointPool, MonoidPool
 from redraft.errors import RedraftError
 from redraft.pool import Kind, Pool
 
@@ -46,8 +46,10 @@ def kind(name: str) -> Kind:
         own = msgspec.structs.asdict(given)
         window, panes = own.pop("window"), own.pop("panes")
         empty = model_class(**own)
-        quick = None if window else empty.pool(rule is not None)
-        return quick or MonoidPool(empty, rule is not None, window, panes)
+        if window:
+            return MonoidPool(empty, rule is not None, window, panes)
+        generic = MonoidPool if model_class.run_each is Monoid.run_each else JointPool
+        return empty.pool(rule is not None) or generic(empty, rule is not None)
 
     classifies = model_class.publishes == "prediction"
     answer = None if classifies else model_class.publishes

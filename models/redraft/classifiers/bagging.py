@@ -4,7 +4,7 @@ A member learns each record a Poisson(1) number of times. That number is a hash 
 the record's number, so it does not depend on how the stream was split.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from math import exp, factorial
 from typing import Annotated, Any, Self
 
@@ -76,12 +76,18 @@ class Bagging(Online):
                 member.learn_stream(record) if isinstance(member, Online) else member.learn(record)
 
     def run(self, batch: Batch) -> Array:
+        return self.run_each([self], batch, batch.edges)
+
+    def run_each(self, models: Sequence[Self], batch: Batch, edges: Array) -> Array:
         answers = []
-        for member, times, seq in self._resamples(batch):
+        for number, (member, times, seq) in enumerate(self._resamples(batch)):
             steps = np.maximum(times, 1)
-            resample = Batch(batch.rows, batch.label, seq, times > 0)
-            shares = member.run(resample.take(np.repeat(np.arange(batch.size), steps)))
-            answers.append(shares[np.cumsum(steps) - steps])
+            resample = Batch(batch.rows, batch.label, seq, times > 0).take(
+                np.repeat(np.arange(batch.size), steps)
+            )
+            firsts = np.concatenate(([0], np.cumsum(steps)))
+            members = [model.summary.members[number] for model in models]
+            answers.append(member.run_each(members, resample, firsts[edges])[firsts[:-1]])
         return _mean(answers)
 
     def answer(self, rows: Rows) -> Array:

@@ -1,12 +1,14 @@
 """The Bayes classifier: P(L), and one distribution of whole records for each class."""
 
+from collections.abc import Sequence
+from itertools import compress
 from typing import Annotated, Any, Self
 
 import msgspec
 import numpy as np
 from msgspec import Meta
 
-from redraft.algebra.batch import Batch, NumericTable
+from redraft.algebra.batch import Batch, NumericTable, chosen_runs, owners
 from redraft.algebra.classifier import Classifier, posterior
 from redraft.algebra.distribution import Distribution, distribution
 from redraft.algebra.monoid import Settings, require, require_like
@@ -64,13 +66,20 @@ class FullBayes(Classifier):
         return self.run(Batch.asking(rows))
 
     def run(self, batch: Batch) -> Array:
-        self._add_classes(batch.label[batch.learn].max(initial=NO_CLASS) + 1)
-        priors, surprises = np.zeros((2, len(self.summary.counts), batch.size))
-        for c, model in enumerate(self.summary.models):
-            own = batch.learn & (batch.label == c)
-            priors[c] = self.summary.counts[c] + np.cumsum(own) - own
-            surprises[c] = model.run(batch._replace(learn=own))
-            self.summary.counts[c] += int(own.sum())
+        return self.run_each([self], batch, batch.edges)
+
+    def run_each(self, models: Sequence[Self], batch: Batch, edges: Array) -> Array:
+        needed = np.zeros(len(models), np.int64)
+        np.maximum.at(needed, owners(edges)[batch.learn], batch.label[batch.learn] + 1)
+        for model, count in zip(models, needed.tolist(), strict=True):
+            model._add_classes(count)
+        classes = np.array([len(model.summary.counts) for model in models])
+        priors, surprises = np.zeros((2, classes.max(), batch.size))
+        for c in range(len(priors)):
+            at, own_edges = chosen_runs(edges, classes > c)
+            summaries = [model.summary for model in compress(models, classes > c)]
+            own = batch if len(at) == batch.size else batch.take(at)
+            priors[c, at], surprises[c, at] = _run_class(summaries, c, own, own_edges)
         return _bayes(priors, surprises)
 
     def of_columns(self, columns: NumericTable, label: Array) -> Self | None:
@@ -96,6 +105,17 @@ class FullBayes(Classifier):
 
     def describe(self) -> dict[str, Any]:
         return {"overflow": sum(model.describe().get("overflow", 0) for model in self.summary.models)}
+
+
+def _run_class(summaries: list[FullBayes.Summary], c: int, batch: Batch, edges: Array) -> tuple[Array, Array]:
+    """For each record, how many of its model's had the class before it, and its surprise in that class."""
+    learn, distributions = batch.learn & (batch.label == c), [summary.models[c] for summary in summaries]
+    surprises = distributions[0].run_each(distributions, batch._replace(learn=learn), edges)
+    earlier = np.concatenate(([0], learn.cumsum()))
+    offsets = np.array([summary.counts[c] for summary in summaries]) - earlier[edges[:-1]]
+    for summary, count in zip(summaries, (offsets + earlier[edges[1:]]).tolist(), strict=True):
+        summary.counts[c] = count
+    return offsets[owners(edges)] + earlier[:-1], surprises
 
 
 def _bayes(priors: Array, surprises: Array) -> Array:

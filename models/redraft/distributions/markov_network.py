@@ -1,14 +1,15 @@
 """The Markov networks that factor as P(given) × P(group 1 | given) × P(group 2 | given) × ..."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
+from itertools import pairwise
 from typing import Annotated, Any, Self
 
 import msgspec
 import numpy as np
 from msgspec import Meta
 
-from redraft.algebra.batch import Batch, NumericTable
+from redraft.algebra.batch import Batch, NumericTable, chosen_runs, grouping, owners
 from redraft.algebra.distribution import Distribution, distribution
 from redraft.algebra.monoid import Settings, require, require_like
 from redraft.compiled import Array
@@ -67,29 +68,50 @@ class MarkovNetwork(Distribution):
         return [distribution(group.kind, group.options) for group in self.options.groups]
 
     def learn(self, batch: Batch) -> None:
-        self._run(batch._replace(learn=np.ones(batch.size, bool)), answering=False)
+        self._run([self], batch._replace(learn=np.ones(batch.size, bool)), batch.edges, answering=False)
 
     def answer(self, rows: Rows) -> Array:
         return self.run(Batch.asking(rows))
 
     def run(self, batch: Batch) -> Array:
-        return self._run(batch, answering=True)
+        return self.run_each([self], batch, batch.edges)
 
-    def _run(self, batch: Batch, answering: bool) -> Array:
-        given = batch.rows.keep(batch.rows.named(self.options.given))
-        surprises = self.summary.given.run(batch._replace(rows=given))
-        cases, keys = self.summary.cases, joint_keys(given)
-        for key in list(self.summary.given.summary.counts)[len(cases) :]:
-            cases[key] = [empty.empty() for empty in self._empties]
-        for at, case in batch.groups(keys):
-            for group, model in zip(self.options.groups, cases.get(int(keys[at[0]]), ()), strict=False):
-                part = case._replace(rows=case.rows.keep(self._cells(group, case.rows)))
-                if answering:
-                    answers = model.run(part)
-                    surprises[at] += np.where(np.isnan(answers), 0, answers)
-                else:
-                    model.learn(part)
-        return np.asarray(surprises)
+    def run_each(self, models: Sequence[Self], batch: Batch, edges: Array) -> Array:
+        return self._run(models, batch, edges, answering=True)
+
+    def _run(self, models: Sequence[Self], batch: Batch, edges: Array, answering: bool) -> Array:
+        given, counters = (
+            batch.rows.keep(batch.rows.named(self.options.given)),
+            [one.summary.given for one in models],
+        )
+        surprises: Array = counters[0].run_each(counters, batch._replace(rows=given), edges)
+        cases, order, edges = self._cases(models, owners(edges), joint_keys(given))
+        if not cases:
+            return surprises
+        batch = batch if len(cases) == 1 and len(order) == batch.size else batch.take(order)
+        for group, empty, parts in zip(
+            self.options.groups, self._empties, zip(*cases, strict=True), strict=True
+        ):
+            own = batch._replace(rows=batch.rows.keep(self._cells(group, batch.rows)))
+            if answering:
+                answers = empty.run_each(parts, own, edges)
+                surprises[order] += np.where(np.isnan(answers), 0, answers)
+            else:
+                for part, (first, end) in zip(parts, pairwise(edges.tolist()), strict=True):
+                    part.learn(own.cut(first, end))
+        return surprises
+
+    def _cases(self, models: Sequence[Self], owner: Array, keys: Array) -> tuple[list[Any], Array, Array]:
+        """The cases that have records, those records case by case, and their edges. Adds the new cases."""
+        for model in models:
+            cases, counts = model.summary.cases, model.summary.given.summary.counts
+            for key in list(counts)[len(cases) :] if len(counts) > len(cases) else ():
+                cases[key] = [empty.empty() for empty in self._empties]
+        order, edges = grouping(owner, keys)
+        firsts = zip(owner[order[edges[:-1]]].tolist(), keys[order[edges[:-1]]].tolist(), strict=True)
+        found = [models[number].summary.cases.get(key) for number, key in firsts]
+        at, edges = chosen_runs(edges, np.array([case is not None for case in found], bool))
+        return [case for case in found if case is not None], order[at], edges
 
     def _plain(self) -> bool:
         """Whether numbers alone make one multivariate normal, as they do by default."""

@@ -1,6 +1,6 @@
 """The joint distribution of several categorical fields, stored sparsely."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from math import log, nan
 from typing import Annotated, Any, Self
 
@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 from msgspec import Meta
 
-from redraft.algebra.batch import Batch
+from redraft.algebra.batch import Batch, CachedRows, owners
 from redraft.algebra.distribution import Distribution
 from redraft.algebra.monoid import Settings, require
 from redraft.compiled import Array, kernel
@@ -47,20 +47,23 @@ class MultivariateCategorical(Distribution):
         return self.run(Batch.asking(rows))
 
     def run(self, batch: Batch) -> Array:
-        rows, counts, total = self.chosen(batch.rows), self.summary.counts, self.summary.total
-        answers = []
-        for record, (key, learn) in enumerate(
-            zip(joint_keys(rows).tolist(), batch.learn.tolist(), strict=True)
-        ):
-            seen = counts.get(key, 0)
+        return self.run_each([self], batch, batch.edges)
+
+    def run_each(self, models: Sequence[Self], batch: Batch, edges: Array) -> Array:
+        rows, answers = CachedRows(*self.chosen(batch.rows)), []
+        steps = zip(
+            owners(edges).tolist(), joint_keys(Rows(*rows)).tolist(), batch.learn.tolist(), strict=True
+        )
+        for record, (owner, key, learn) in enumerate(steps):
+            summary = models[owner].summary
+            seen, total = summary.counts.get(key, 0), summary.total
             answers.append(log(total / seen if seen else 2 * (total + 1)) if total else nan)
             if learn:
-                total += 1
-                if seen or len(counts) < self.options.max_values:
-                    counts[key] = seen + 1
+                summary.total += 1
+                if seen or len(summary.counts) < self.options.max_values:
+                    summary.counts[key] = seen + 1
                     if not seen:
-                        self.summary.values[key] = rows.record(record)
-        self.summary.total = total
+                        summary.values[key] = rows.record(record)
         return np.array(answers)
 
     def merge(self, other: Self) -> None:

@@ -6,8 +6,9 @@ none, as when a field is new, it is scored by as many of its fields as any recor
 """
 
 from collections.abc import Sequence
+from itertools import pairwise
 from math import log, nan, pi, sqrt
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, NamedTuple, Self
 
 import msgspec
 import numpy as np
@@ -19,11 +20,16 @@ from redraft.algebra.monoid import Settings, require
 from redraft.compiled import Array, kernel, leaf
 from redraft.distributions._univariate import Fields
 from redraft.errors import RedraftError
-from redraft.features.rows import NUMBER, Rows, hash_texts
+from redraft.features.rows import NUMBER, Rows, hash_texts, mix
 from redraft.moments.families import HUGE, LARGEST, usable_variance
 from redraft.storage import Count
 
 _BLOCK = 2048  # records that are worked on together, to stay in the cache
+
+
+class _Pattern(NamedTuple):
+    names: tuple[str, ...]  # sorted
+    hashes: Array  # of those
 
 
 class MultivariateNormal(Distribution):
@@ -47,39 +53,59 @@ class MultivariateNormal(Distribution):
         overflow: Count = 0
 
     def learn(self, batch: Batch) -> None:
-        self._run(batch._replace(learn=np.ones(batch.size, bool)), np.empty(0))
+        self._run([self], batch._replace(learn=np.ones(batch.size, bool)), batch.edges, np.empty(0))
 
     def answer(self, rows: Rows) -> Array:
         return self.run(Batch.asking(rows))
 
     def run(self, batch: Batch) -> Array:
-        return self._run(batch, np.full(batch.size, nan))
+        return self.run_each([self], batch, batch.edges)
 
-    def _run(self, batch: Batch, answers: Array) -> Array:
-        rows, patterns, record = batch.rows, self.summary.patterns, 0
+    def run_each(self, models: Sequence[Self], batch: Batch, edges: Array) -> Array:
+        return self._run(models, batch, edges, np.full(batch.size, nan))
+
+    def _run(self, models: Sequence[Self], batch: Batch, edges: Array, answers: Array) -> Array:
+        rows = batch.rows
         usable = (rows.cells["text"] == NUMBER) & (abs(rows.cells["number"]) <= LARGEST)
         usable &= rows.named(self.options.fields) if self.options.fields else True
         rows = rows if usable.all() else rows.keep(usable)
-        while record < batch.size:
-            names = tuple(sorted(rows.record(record)))
-            if not 0 < len(names) <= self.options.max_fields:
-                self.summary.overflow += bool(names and batch.learn[record])
-                record += 1
-                continue
-            own = patterns[names] if names in patterns else _nothing(len(names))
-            kept = names in patterns or len(patterns) < self.options.max_patterns
-            others = self._gathered(names, itself=False) if len(answers) else own
-            known = self._known(names) if len(answers) and not own[0, 0] + others[0, 0] else ()
-            end = _steps(rows, hash_texts(names), batch.learn, kept, record, own, others, answers)
-            if known:
-                new = record + np.flatnonzero(np.isnan(answers[record:end]))
-                answers[new] = self.marginal(*known).answer(rows.take(new))
-            if not kept:
-                self.summary.overflow += int(batch.learn[record:end].sum())
-            elif own[0, 0]:
-                patterns[names] = own
-            record = end
+        keys, seen = _pattern_keys(*rows[:3]), dict[int, _Pattern]()
+        for model, (record, end) in zip(models, pairwise(edges.tolist()), strict=True):
+            while record < end:
+                if (key := keys.item(record)) not in seen:
+                    names = tuple(sorted(rows.record(record)))
+                    seen[key] = _Pattern(names, hash_texts(names))
+                record = model._run_pattern(seen[key], rows, batch.learn, record, end, answers)
         return answers
+
+    def _run_pattern(
+        self, pattern: _Pattern, rows: Rows, learn: Array, first: int, end: int, answers: Array
+    ) -> int:
+        """Run the records from `first` on that have these fields, and return where they end."""
+        names, patterns = pattern.names, self.summary.patterns
+        if not 0 < len(names) <= self.options.max_fields:
+            self.summary.overflow += bool(names and learn[first])
+            return first + 1
+        is_old = (own := patterns.get(names)) is not None
+        own, kept = (
+            own if is_old else _nothing(len(names)),
+            is_old or len(patterns) < self.options.max_patterns,
+        )
+        others = (
+            self._gathered(names, itself=False)
+            if len(answers) and len(patterns) > is_old
+            else _nothing(len(names))
+        )
+        known = self._known(names) if len(answers) and not (is_old or others[0, 0]) else ()
+        end = _steps(*rows[:3], pattern.hashes, learn, kept, first, end, own, others, answers)
+        if known:
+            new = first + np.flatnonzero(np.isnan(answers[first:end]))
+            answers[new] = self.marginal(*known).answer(rows.take(new))
+        if not kept:
+            self.summary.overflow += int(learn[first:end].sum())
+        elif not is_old and own[0, 0]:
+            patterns[names] = own
+        return end
 
     def _known(self, names: Sequence[str]) -> list[str]:
         """The most of these fields that have been seen together."""
@@ -189,17 +215,37 @@ def _nothing(fields: int) -> Array:
 
 
 @kernel
+def _pattern_keys(start: Array, cells: Array, symbols: Array) -> Array:
+    """A hash of each record's field names, in any order. `symbols` are the rows' hashes."""
+    keys = np.zeros(len(start) - 1, np.uint64)
+    for record in range(len(keys)):
+        for cell in range(start[record], start[record + 1]):
+            keys[record] += mix(symbols[cells[cell].name])
+    return keys
+
+
+@kernel
 def _steps(
-    rows: Rows, hashes: Array, learn: Array, kept: bool, first: int, own: Array, others: Array, answers: Array
+    start: Array,
+    cells: Array,
+    symbols: Array,
+    hashes: Array,
+    learn: Array,
+    kept: bool,
+    first: int,
+    end: int,
+    own: Array,
+    others: Array,
+    answers: Array,
 ) -> int:
     """Answer and learn the records from `first` on that have exactly these fields. Returns where they end."""
     size = len(own)
     x, work, fit = np.empty(size), np.empty(size), np.empty((size, size))
     places, stamps, stale = np.zeros(size, np.int64), np.zeros(size, np.int64), True
-    for record in range(first, len(learn)):
+    for record in range(first, end):
         found = 0
-        for cell in range(rows.start[record], rows.start[record + 1]):
-            hashed, order = rows.hashes[rows.cells[cell].name], min(cell - rows.start[record], size - 1)
+        for cell in range(start[record], start[record + 1]):
+            hashed, order = symbols[cells[cell].name], min(cell - start[record], size - 1)
             place = places[order]  # where the previous record's cell went
             if hashes[place] != hashed:
                 place = 0
@@ -208,7 +254,7 @@ def _steps(
                 if place == len(hashes):
                     return record
             found += stamps[place] != record + 1
-            places[order], stamps[place], x[1 + place] = place, record + 1, rows.cells[cell].number
+            places[order], stamps[place], x[1 + place] = place, record + 1, cells[cell].number
         if found < len(hashes):
             return record
         if len(answers) and own[0, 0] + others[0, 0]:
@@ -219,7 +265,7 @@ def _steps(
         if learn[record] and kept:
             _observe(own, x, work)
             stale = True
-    return len(learn)
+    return end
 
 
 @leaf

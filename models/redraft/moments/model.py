@@ -1,6 +1,7 @@
 """The models whose summary is a table, and the pool that serves all their tenants in one compiled call."""
 
 from abc import abstractmethod
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Annotated, Any, Self
 
@@ -8,7 +9,7 @@ import msgspec
 import numpy as np
 from msgspec import Meta
 
-from redraft.algebra.batch import Batch, NumericTable, as_record
+from redraft.algebra.batch import Batch, NumericTable, as_record, owners
 from redraft.algebra.monoid import Monoid, require
 from redraft.algebra.pool import MonoidPool
 from redraft.compiled import Array
@@ -54,7 +55,11 @@ class MomentModel(Monoid):
         return twin
 
     def learn(self, batch: Batch) -> None:
-        self._step(batch._replace(learn=np.ones(batch.size, bool)), NO_ANSWERS)
+        batch, addresses = (
+            batch._replace(learn=np.ones(batch.size, bool)),
+            np.array([self.summary.table.address]),
+        )
+        _step([self], addresses, batch, np.zeros(batch.size, np.int64), NO_ANSWERS)
 
     def merge(self, other: Self) -> None:
         self.summary.table.merge(
@@ -71,13 +76,21 @@ class MomentModel(Monoid):
         return self.run(Batch.asking(rows))
 
     def run(self, batch: Batch) -> Array:
-        classes = max(self.summary.table.classes, batch.label.max(initial=0) + 1)
-        answers = np.empty((batch.size, 1 + classes if self.plan[CLASSIFIES] else 1))
-        self._step(batch, answers)
-        return answers[:, 1:] if self.plan[CLASSIFIES] else answers[:, 0]
+        return self.run_each([self], batch, batch.edges)
 
-    def _step(self, batch: Batch, answers: Array) -> None:
-        _step([self], np.array([self.summary.table.address]), batch, np.zeros(batch.size, np.int64), answers)
+    def run_each(self, models: Sequence[Self], batch: Batch, edges: Array) -> Array:
+        classifies = self.plan[CLASSIFIES]
+        classes = (
+            max(batch.label.max(initial=0) + 1, *(one.summary.table.classes for one in models))
+            if classifies
+            else 0
+        )
+        answers, addresses = (
+            np.empty((batch.size, 1 + classes)),
+            [one.summary.table.address for one in models],
+        )
+        _step(models, np.array(addresses), batch, owners(edges), answers)
+        return answers[:, 1:] if classifies else answers[:, 0]
 
     def _step_one(self, x: Any, label: int, answers: Array) -> bool:
         """The quick way to learn or answer one record. False if it has to go the general way."""
@@ -123,7 +136,7 @@ class MomentModel(Monoid):
 
 
 def _step(
-    models: list[MomentModel] | Slots[Any], addresses: Array, batch: Batch, slot: Array, answers: Array
+    models: Sequence[MomentModel] | Slots[Any], addresses: Array, batch: Batch, slot: Array, answers: Array
 ) -> None:
     """Run a batch to its end, giving tables the room that they ask for."""
     if not batch.size:

@@ -4,6 +4,7 @@ Cells are cubes whose side is a power of two, and each keeps the first point tha
 too many, the side doubles. Every record is within twice the best radius, plus a cell's diagonal, of a centre.
 """
 
+from math import isnan
 from typing import Annotated, Any, Self
 
 import msgspec
@@ -119,7 +120,9 @@ class KCenters(Monoid):
         return self.run(Batch.asking(rows))
 
     def _named(self, point: Array) -> dict[str, float]:
-        return {name: x for name, x in zip(self.summary.fields, point.tolist(), strict=False) if x == x}
+        values = point.tolist()
+        named = dict(zip(self.summary.fields, values, strict=False))
+        return {name: x for name, x in named.items() if x == x} if isnan(sum(values)) else named
 
     def centres(self) -> list[dict[str, float]]:
         """Up to k of the records, each the farthest from those before it."""
