@@ -242,6 +242,25 @@ def test_corrected_labels_reach_the_shared_sample():
     assert said["probability"] < 0.05 and not said["revised"]
 
 
+def test_fits_grow_rare_while_they_would_not_pay_and_a_new_pattern_brings_one():
+    run, draw = Cluster(model=MODEL, sharing=True), random.Random(0)
+    (task,) = run.tasks
+
+    def fits(seed, truth):
+        before = task.engine.owner.state.version.number
+        for part in range(4):
+            run.send(
+                "instances", *stream(seed + part, 700, truth=lambda x: truth(x) != (draw.random() < 0.1))
+            )
+            run.fit()
+        return task.engine.owner.state.version.number - before
+
+    run.send("instances", *stream(1, 8000, truth=lambda x: usual(x) != (draw.random() < 0.1)))
+    for _ in range(4):  # a tick sends only so many
+        run.fit()
+    assert fits(10, usual) <= 1 < fits(20, lambda x: usual(x) or x["country"] == "FR")
+
+
 def test_the_samples_count_against_the_memory():
     shared, apart = Cluster(model=MODEL, sharing=True), Cluster(model=MODEL)
     for run in shared, apart:
@@ -271,7 +290,7 @@ def test_a_deleted_tenant_is_in_no_later_version():
     assert ask(run, "new", 5, "NG")["revised"]  # two tenants have sent it
     (owner,) = [task for task in run.tasks if task.engine.owner.state.seen]
     teach(run, stream(4, 1, ["gone"]))
-    run.send("instances", *stream(5, 200, ["gone"]))
+    run.send("instances", *stream(5, 500, ["gone"]))
     run.tick()
     under_way, before = owner.engine.owner.job(), owner.engine.owner.state.version.number
     order(run, "delete", "gone")
@@ -299,7 +318,7 @@ def test_a_shared_revision_is_one_approval_and_can_be_rolled_back():
     assert order(run, "rollback", "_shared", revision=99)["status"] == "refused"
     assert order(run, "rollback", "_shared", revision=0)["rule"] == MODEL["rule"]
     run.restart(model=MODEL, sharing=True)
-    teach(run, stream(2, 500))
+    teach(run, stream(2, 700))
     assert shared_entries(run)[-1]["pending"] and not ask(run, "newer", 5, "NG")["revised"]
     order(run, "rollback", "_shared", revision=entry["revision"])
     assert ask(run, "newer", 5, "NG")["shared_revision"] == entry["revision"]

@@ -194,20 +194,25 @@ def compare_with_an_unbroken_run(deployment, ordeal, broker, count=RECORDS):
     assert not deployment.records("dead-letters")
 
 
-def test_labels_that_are_late_shuffled_and_repeated_are_learned_once(deploy, broker):
-    deployment = make(deploy, instances=3, labels=7)
+def with_late_labels(repeats):
+    """The records and the labels by id, and a stream of both in which labels are shuffled, and some early."""
     rng, records, labels, timed = random.Random(3), {}, {}, []
     for place, record in enumerate(instances(RECORDS // 2, TENANTS)):
         records[record["id"]] = record
         labels[record["id"]] = {"tenant": record["tenant"], "id": record["id"], "label": record.pop("label")}
         timed.append((place, "instances", record))
-        for _ in range(1 + (rng.random() < 0.2)):
+        for _ in range(1 + (rng.random() < repeats)):
             timed.append((place + rng.uniform(-0.02, 0.2) * RECORDS, "labels", labels[record["id"]]))
-    timed.sort(key=lambda entry: entry[0])
+    return records, labels, [entry[1:] for entry in sorted(timed, key=lambda entry: entry[0])]
+
+
+def test_labels_that_are_late_shuffled_and_repeated_are_learned_once(deploy, broker):
+    deployment = make(deploy, instances=3, labels=7)
+    records, labels, stream = with_late_labels(repeats=0.2)
     unbroken(
         deployment.config, [("instances", list(records.values())[:1000])]
     )  # compiles, once for all workers
-    Ordeal(deployment, broker, [entry[1:] for entry in timed], brief=not FULL).run()
+    Ordeal(deployment, broker, stream, brief=not FULL).run()
 
     predictions, outcomes = deployment.read("predictions"), deployment.read("outcomes")
     assert Counter(message["id"] for message in predictions) == Counter(records.keys())
@@ -222,24 +227,32 @@ def test_labels_that_are_late_shuffled_and_repeated_are_learned_once(deploy, bro
 def test_with_sharing_the_outputs_equal_a_replay_that_takes_up_the_same_versions(deploy, broker):
     deployment = deploy(model={"rule": "a"}, sharing=True, topics={"tasks": TASKS})
     deployment.create_topics(instances=7, labels=3)
-    records = {record["id"]: record for record in instances(RECORDS // 2, TENANTS)}
+    records, labels, stream = with_late_labels(repeats=0)
+    for id in list(records)[::3]:  # these come with their labels, so that fits begin early
+        records[id]["label"] = labels.pop(id)["label"]
+    stream = [(role, value) for role, value in stream if role == "instances" or value["id"] in labels]
     warm_up(deployment.config)  # compiles, once for all workers
-    ordeal = Ordeal(deployment, broker, [("instances", one) for one in records.values()], brief=not FULL)
+    ordeal = Ordeal(deployment, broker, stream, brief=not FULL)
     ordeal.faults.insert(1, lambda: until(lambda: len(published_versions(deployment)) > 1))
     ordeal.run()
 
-    predictions = deployment.read("predictions")
+    predictions, outcomes = deployment.read("predictions"), deployment.read("outcomes")
     assert Counter(message["id"] for message in predictions) == Counter(records.keys())
-    versions = published_versions(deployment)
-    used = sorted({message["shared_version"] for message in predictions})
+    assert Counter(one["id"] for one in predictions + outcomes if "label" in one) == Counter(records.keys())
+    versions, batches = published_versions(deployment), []
+    used = sorted({message["shared_version"] for message in predictions + outcomes})
     assert len(used) > 1
-    batches = []
     for number in used:
         batches.append(("inbox", [inbox.FORMAT.dump(inbox.Shared(versions[number]))]))
-        batches.append(
-            ("instances", [records[one["id"]] for one in predictions if one["shared_version"] == number])
+        under_it = (
+            [one for one in sent if one["shared_version"] == number] for sent in (predictions, outcomes)
         )
-    assert_same(predictions, unbroken(deployment.config, batches)["predictions"])
+        batches += in_applied_order(*under_it, records, labels)
+    expected = unbroken(deployment.config, batches)
+    assert_same(predictions, expected["predictions"])
+    assert_same(outcomes, expected["outcomes"])
+    assert_same([one for one in deployment.read("rules") if one["tenant"] != "_shared"], expected["rules"])
+    assert final_counts(deployment.read("mistakes")) == final_counts(expected["mistakes"])
     assert not deployment.records("dead-letters")
 
 
@@ -258,7 +271,7 @@ def in_applied_order(predictions, outcomes, records, labels):
     for messages in by_tenant(predictions + outcomes).values():
         queues.append(events := deque())
         for message in sorted(messages, key=lambda message: message["seq"]):
-            if "label" in message:
+            if "label" in message and message["id"] in labels:
                 events.append(("labels", labels[message["id"]]))
             if "record_seq" not in message:
                 events.append(("instances", records[message["id"]]))

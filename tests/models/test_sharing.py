@@ -66,20 +66,30 @@ def test_no_tenant_has_over_a_fifth_of_the_weight():
 
 
 def test_the_kernel_scores_as_xgboost_does(monkeypatch):
-    train, leaves = xgboost.train, []
+    predict, leaves = xgboost.Booster.predict, {}
 
-    def spy(settings, data, rounds):
-        booster = train(settings, data, rounds)
-        leaves.append(booster.predict(data, output_margin=True) - data.get_base_margin())
-        return booster
+    def spy(booster, data, output_margin):
+        scores = predict(booster, data, output_margin=output_margin)
+        leaves[booster] = scores - data.get_base_margin()
+        return scores
 
-    monkeypatch.setattr(xgboost, "train", spy)
+    monkeypatch.setattr(xgboost.Booster, "predict", spy)
     sample, _ = simulated(1, 700)
     table, flagged = table_of(sample, quorum=2), sample.records["flagged"]
     trees = fit_trees(table, np.ones(700))
     assert sorted(field.name for field in table.fields) == ["flag", "kind", "x", "y"]
-    expected = np.take(trees.starts, flagged.astype(int)) + sum(leaves)
+    expected = np.take(trees.starts, flagged.astype(int)) + sum(leaves.values())
     assert trees.scores(sample.rows, flagged) == pytest.approx(expected, abs=1e-4)
+
+
+def test_trees_learn_a_sum_of_many_fields_whatever_their_outliers():
+    values = np.random.default_rng(0).normal(size=(1500, 8))
+    labels, silent = values.sum(axis=1) > 0, np.zeros(1500, bool)
+    values[::500] = 1e300
+    rows = from_records([dict(zip("abcdefgh", row, strict=True)) | {"same": 1} for row in values.tolist()])
+    records = records_of(labels, silent, np.full((1500, 2), np.nan), np.full(1500, 0.5))
+    trees = fit_trees(table_of(Sample.of(records, rows).where(np.arange(1500) < 500), 1), np.ones(500))
+    assert ((trees.scores(rows, silent) > 0) != labels)[500:].mean() < 0.06
 
 
 @pytest.mark.parametrize(
@@ -87,6 +97,7 @@ def test_the_kernel_scores_as_xgboost_does(monkeypatch):
     [
         ("splits", lambda array: array + 100),
         ("splits", lambda array: array[:, :5]),
+        ("projection", lambda array: array[1:]),
         ("leaves", lambda array: array * np.nan),
         ("thresholds", lambda array: array.astype(np.float64)),
     ],

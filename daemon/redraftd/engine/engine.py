@@ -169,6 +169,7 @@ class Engine:
             verdicts, costs = np.zeros((len(steps), VERDICTS), np.uint8), np.zeros((len(steps), 2))
         guarded = BASELINE if self.models.settings.on_arrival else group.guarded
         scored = Scored(self.tenants, group, steps, ids, verdicts, costs, predictions)
+        scored.shared = self.member.in_force(group, steps)
         (confusion.guard_only if scored.is_budgeted else confusion.count)(
             index, steps, verdicts, costs, guarded
         )

@@ -6,18 +6,20 @@ import msgspec
 import numpy as np
 from scipy.special import expit, logit
 
+from redraft.advice import USUAL_SPREAD
 from redraft.compiled import Array
 from redraft.sharing.columns import MISSING, Columns
+from redraft.sharing.projection import TERM, fit_projection, project
 from redraft.sharing.table import Table
 from redraft.sharing.trees import DEPTH, LEAVES, Trees
 
 # Set by trial, on streams of 5,000 to 100,000 records. More and smaller steps gain little for their time.
-ROUNDS, ROUNDS_WITHOUT_OFFSETS = 90, 16
+ROUNDS_WITHOUT_OFFSETS, ROUNDS_IN_A_STAGE, STAGES = 16, 8, 10
+LEAST_GAIN = 0.02  # the share of the loss that a stage must remove for another to follow
 SETTINGS = {
     "objective": "binary:logistic",
     "max_depth": DEPTH,
     "eta": 0.15,
-    "subsample": 0.8,
     "lambda": 2.0,
     "min_child_weight": 0.3,
     "colsample_bynode": 0.5,
@@ -28,6 +30,7 @@ SPLIT_PRICE = 5.0  # times the mean surprise, so that noisy labels get small tre
 OFFSET_PRECISION = 6.0  # of the prior of a tenant's log odds, which then differ by about 0.4
 LEAST_OF_A_CLASS = 5  # with fewer, trees could only say that the class is rare
 RIGHT = 0.75  # the chance of that, before any label
+USUAL_TENANTS = 3.0  # large ones at the usual spread, that its estimate starts from
 SMOOTHING = 10.0  # records of the usual kind that are added to each category
 
 
@@ -54,25 +57,56 @@ def fit_trees(table: Table, weights: Array) -> Trees:
     share = float(np.clip(np.average(labels, weights=weights), 0, 1))
     columns, matrix = _with_rates(table, weights, share)
     starts = _starts(records, weights)
+    projection = fit_projection(matrix[:, :-2], labels, weights, starts[flagged])
+    project(projection, matrix)
     settings = SETTINGS | {"gamma": SPLIT_PRICE * np.average(records["surprise"], weights=weights)}
     data = xgboost.DMatrix(matrix, labels, weight=weights, base_margin=starts[flagged], nthread=1)
-    first = xgboost.train(settings, data, ROUNDS_WITHOUT_OFFSETS)
+    first = xgboost.Booster(settings, [data])
+    scores = _boosted(first, data, ROUNDS_WITHOUT_OFFSETS)
 
-    scores = first.predict(data, output_margin=True)
-    owners, chances = np.unique(records["tenant"], return_inverse=True)[1], expit(scores)
-    curvatures = np.bincount(owners, weights * chances * (1 - chances)) + OFFSET_PRECISION
-    residuals = np.bincount(owners, weights * (labels - chances))
-    data.set_base_margin(scores + (residuals / curvatures)[owners])
-    rest = xgboost.train(settings | {"seed": 1}, data, ROUNDS - ROUNDS_WITHOUT_OFFSETS)
+    owners = np.unique(records["tenant"], return_inverse=True)[1]
+    slopes, curvatures = _by_tenant(owners, labels, weights, scores)[:2]
+    offsets = (slopes / (curvatures + OFFSET_PRECISION))[owners]
+    data.set_base_margin(scores + offsets)
+    rest, loss = xgboost.Booster(settings | {"seed": 1}, [data]), np.inf
+    for _ in range(STAGES):
+        scores = _boosted(rest, data, ROUNDS_IN_A_STAGE)
+        last, loss = loss, float(np.average((labels - expit(scores)) ** 2, weights=weights))
+        if loss > (1 - LEAST_GAIN) * last:
+            break
+    spread = _spread(*_by_tenant(owners, labels, weights, scores - offsets))
     splits, thresholds, leaves = _completed([*_trees_of(first), *_trees_of(rest)])
-    return Trees(columns, splits, thresholds, leaves, (float(starts[0]), float(starts[1])), share)
+    return Trees(columns, projection, splits, thresholds, leaves, tuple(starts.tolist()), share, spread, loss)
+
+
+def _boosted(booster: Any, data: Any, rounds: int) -> Array:
+    """Add so many trees, and return the records' log odds."""
+    for number in range(done := booster.num_boosted_rounds(), done + rounds):
+        booster.update(data, number)
+    return booster.predict(data, output_margin=True).astype(np.float64)  # type: ignore[no-any-return]
+
+
+def _by_tenant(owners: Array, labels: Array, weights: Array, scores: Array) -> list[Array]:
+    """The slope of the likelihood in each tenant's offset, its curvature, and the slope's noise."""
+    chances = expit(scores)
+    slopes = weights * (labels - chances)
+    return [np.bincount(owners, terms) for terms in (slopes, weights * chances * (1 - chances), slopes**2)]
+
+
+def _spread(slopes: Array, curvatures: Array, noises: Array) -> float:
+    """The deviation of tenants' offsets, from how far the squares of their slopes exceed the noise."""
+    scales = (curvatures + OFFSET_PRECISION) ** -2.0
+    excess = scales @ (slopes**2 - noises) + USUAL_TENANTS * USUAL_SPREAD**2
+    variance = excess / (scales @ curvatures**2 + USUAL_TENANTS)
+    return float(np.sqrt(np.clip(variance, (USUAL_SPREAD / 3) ** 2, (USUAL_SPREAD * 3) ** 2)))
 
 
 def rates_only(records: Array, weights: Array) -> Trees:
     """No trees, for too few labels of a class. Its `positive_share` of 0 lets it drop no alarm."""
     keys, none = np.zeros(0, np.uint64), np.zeros((0, LEAVES), np.float32)
-    columns = Columns(keys, keys.astype(np.int64), keys.astype(np.float32), np.array([MISSING]))
-    return Trees(columns, none.astype(np.uint8), none, none, tuple(_starts(records, weights).tolist()), 0.0)
+    columns = Columns(keys, keys.astype(np.int64), keys.astype(np.float32), np.full(2, MISSING))
+    starts = tuple(_starts(records, weights).tolist())
+    return Trees(columns, np.zeros(0, TERM), none.astype(np.uint8), none, none, starts, 0.0)
 
 
 def _starts(records: Array, weights: Array) -> Array:

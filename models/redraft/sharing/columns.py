@@ -16,7 +16,9 @@ class Columns(NamedTuple):
     keys: Array  # uint64, rising: a numeric field's hash, or a `category_key`
     places: Array  # int64: each key's column
     values: Array  # float32: what each category is written as
-    defaults: Array  # float32, for each column. The last column is the verdict of the expert's rule.
+    defaults: (
+        Array  # float32, for each column. The last two are for a linear score, and the expert's verdict.
+    )
 
     def matrix(self, rows: Rows, flagged: Array) -> Array:
         matrix = np.empty((rows.size, len(self.defaults)), np.float32)

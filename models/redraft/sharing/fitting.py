@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 import msgspec
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, logit
 
 from redraft.compiled import Array
+from redraft.features.rows import Rows
 from redraft.revision.default.ensemble.decision import COMMON, KEEP_COST
 from redraft.rules import Rule
 from redraft.rules.evaluate import Program
@@ -19,6 +20,7 @@ from redraft.sharing.table import table_of
 from redraft.sharing.trees import Trees
 
 SUPPORTED = 1.5  # standard deviations by which later records must favour a draft
+NEWEST = 0.55  # its trees' weight in a version: over half, so that they alone can flag a new pattern
 PATIENCE = 0.3  # the share of the sample that may come after a draft, before a fresh one replaces it
 
 
@@ -31,11 +33,21 @@ class Version(msgspec.Struct, frozen=True):
     revision: int = 0
     rule: str | None = None
     approved: bool = False  # a person put that revision into force
+    earlier: Trees | None = None  # of the fit before, if they are still worth hearing
+
+    def scores(self, rows: Rows, flagged: Array) -> Array:
+        """As `Trees.scores`. Two fits err in different places, so their average is better than either."""
+        assert self.trees
+        scores = self.trees.scores(rows, flagged)
+        if self.earlier:
+            return logit(NEWEST * expit(scores) + (1 - NEWEST) * expit(self.earlier.scores(rows, flagged)))
+        return scores
 
 
 class Draft(msgspec.Struct, frozen=True):
     rule: str
     fitted_until: int  # records that `arrived` later are its test
+    gain: float = 0  # the share of the rule's mistakes that the trees expect it to save
 
 
 class Proposal(msgspec.Struct, frozen=True):
@@ -95,13 +107,14 @@ def fit(
     for one in rejected:
         changes = _changes(sample, parsed(one.previous), parsed(one.rule))
         chances = np.where(changes == 0, chances, changes < 0)
-    search = Search(table, Stakes(miss * chances, alarm * (1 - chances)), expert, rule, unnamed)
+    stakes = Stakes(miss * chances, alarm * (1 - chances))
+    search = Search(table, stakes, expert, rule, unnamed)
     if prune and (pruned := search.pruned(rule)) != rule:
         return Fit(trees, None, _proposal(str(pruned), _changes(sample, rule, pruned) * gains))
     revised = search.revised(rule)
-    return Fit(
-        trees, Draft(str(revised), int(records["arrived"].max())) if revised != rule else None, proposal
-    )
+    gain = float(_changes(sample, rule, revised) @ (stakes.miss - stakes.alarm)) / search.mistakes
+    draft = Draft(str(revised), int(records["arrived"].max()), gain)
+    return Fit(trees, draft if revised != rule else None, proposal)
 
 
 def _costs(records: Array, positive_share: float) -> Array:

@@ -33,10 +33,8 @@ def _most_weight(totals: Array) -> float:
 
 def _contrary(records: Array, owners: Array) -> Array:
     """The tenants whose labels clearly go against the expert's rule, unless most tenants' do."""
-    counts = np.zeros((owners.max() + 1, 2, 2))
-    np.add.at(
-        counts, (owners, records["flagged"].astype(int), records["label"].astype(int)), records["weight"]
-    )
+    cells = 4 * owners + 2 * records["flagged"] + records["label"]
+    counts = np.bincount(cells, records["weight"], 4 * (owners.max() + 1)).reshape(-1, 2, 2)
     squares = np.bincount(owners, records["weight"] ** 2)
     margins = counts.sum(axis=1).prod(axis=1) * counts.sum(axis=2).prod(axis=1)
     correlation = (counts[:, 0, 0] * counts[:, 1, 1] - counts[:, 0, 1] * counts[:, 1, 0]) / np.sqrt(

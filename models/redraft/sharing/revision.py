@@ -47,7 +47,8 @@ class Search:
         self._fired: dict[Term, Array] = {}
         self._all_stakes = float(stakes.miss.sum() + stakes.alarm.sum())
         mistakes = stakes.miss.sum() - self._gains @ self._fires(terms(rule))
-        self.price = max(PRICE_SHARE * float(mistakes), LEAST_PRICE)
+        self.mistakes = max(float(mistakes), LEAST_PRICE)
+        self.price = max(PRICE_SHARE * self.mistakes, LEAST_PRICE)
 
     def revised(self, rule: Rule) -> Rule:
         """With the edits that pay, if there are any."""

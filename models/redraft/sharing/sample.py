@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import msgspec
 import numpy as np
 
-from redraft.compiled import Array
+from redraft.compiled import Array, leaf
 from redraft.features.rows import BOOLEAN, CELL, Rows
 from redraft.pool import NO_CLASS
 
@@ -44,7 +44,7 @@ class Sample(msgspec.Struct, frozen=True):
         if len(samples) < 2:
             return samples[0] if samples else EMPTY
         parts = [sample.rows for sample in samples]
-        cells = np.concatenate([part.cells for part in parts])
+        cells = _concatenated([part.cells for part in parts])
         firsts = np.cumsum([0, *(len(part.hashes) for part in parts[:-1])], dtype=np.int32)
         shifts = firsts.repeat([len(part.cells) for part in parts])
         cells["name"] += shifts
@@ -56,7 +56,7 @@ class Sample(msgspec.Struct, frozen=True):
             _bounds(np.concatenate([np.diff(part.bounds) for part in parts])),
             np.concatenate([part.chars for part in parts]),
         )
-        return Sample(np.concatenate([sample.records for sample in samples]), _compact(rows))
+        return Sample(_concatenated([sample.records for sample in samples]), _compact(rows))
 
     @property
     def size(self) -> int:
@@ -95,7 +95,8 @@ class Sample(msgspec.Struct, frozen=True):
         )
 
     def where(self, kept: Array) -> "Sample":
-        return Sample(self.records[kept], _compact(self.rows.take(np.flatnonzero(kept))))
+        places = np.flatnonzero(kept)
+        return Sample(self.records.take(places), _compact(self.rows.take(places)))
 
     def corrected(self, corrections: Array) -> tuple["Sample", float]:
         """With the last CORRECTION of each record, and the weight of the records that changed."""
@@ -134,6 +135,11 @@ def records_of(labels: Array, flagged: Array, costs: Array, probabilities: Array
     return records
 
 
+def _concatenated(arrays: list[Array]) -> Array:
+    """As bytes, since NumPy would copy structures a field at a time."""
+    return np.concatenate([array.view(np.uint8) for array in arrays]).view(arrays[0].dtype)
+
+
 def _bounds(lengths: Array) -> Array:
     return np.concatenate(([0], np.cumsum(lengths, dtype=np.int64)))
 
@@ -148,18 +154,33 @@ def _divides(bounds: Array, parts: int, length: int) -> bool:
 
 def _compact(rows: Rows) -> Rows:
     """With each symbol that is used once, in the order of their hashes. The cells are changed in place."""
-    names, texts = rows.cells["name"], rows.cells["text"]
-    used = np.zeros(len(rows.hashes) + 2, bool)
-    used[names] = used[texts] = True
-    symbols = np.flatnonzero(used[:-2])
+    used = np.zeros(len(rows.hashes), bool)
+    _mark(rows.cells, used)
+    symbols = np.flatnonzero(used)
     hashes, firsts, numbers = np.unique(rows.hashes[symbols], return_index=True, return_inverse=True)
-    renumbered = np.append(np.zeros(len(rows.hashes), np.int32), np.array([-2, -1], np.int32))
+    renumbered = np.zeros(len(rows.hashes), np.int32)
     renumbered[symbols] = numbers
-    names[:], texts[:] = renumbered.take(names), renumbered.take(texts)
+    _renumber(rows.cells, renumbered)
     starts, lengths = rows.bounds[symbols[firsts]], np.diff(rows.bounds)[symbols[firsts]]
     bounds = _bounds(lengths)
     chars = rows.chars[np.arange(bounds[-1]) + (starts - bounds[:-1]).repeat(lengths)]
     return Rows(rows.start, rows.cells, hashes, bounds, chars)
+
+
+@leaf
+def _mark(cells: Array, used: Array) -> None:
+    for at in range(len(cells)):
+        used[cells[at].name] = True
+        if cells[at].text >= 0:
+            used[cells[at].text] = True
+
+
+@leaf
+def _renumber(cells: Array, numbers: Array) -> None:
+    for at in range(len(cells)):
+        cells[at].name = numbers[cells[at].name]
+        if cells[at].text >= 0:
+            cells[at].text = numbers[cells[at].text]
 
 
 _NO_BOUNDS = np.zeros(1, np.int64)

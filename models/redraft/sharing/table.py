@@ -28,7 +28,7 @@ class Field:
 @dataclass
 class Table:
     sample: Sample
-    fields: list[Field]  # one for each column but the last
+    fields: list[Field]  # one for each column but the last two
     columns: Columns  # which write a category as its place in `Field.categories`
     matrix: Array  # float32 (records, columns), with MISSING for a missing value or another category
 
@@ -57,7 +57,7 @@ def table_of(sample: Sample, quorum: int) -> Table:
             (keys[cell] if is_text else rows.hashes[name], place, at) for at, cell in enumerate(cells)
         ]
     found = np.array(sorted(entries), [("key", np.uint64), ("place", np.int64), ("value", np.float32)])
-    defaults = np.full(len(fields) + 1, MISSING)
+    defaults = np.full(len(fields) + 2, MISSING)
     columns = Columns(found["key"].copy(), found["place"].copy(), found["value"].copy(), defaults)
     return Table(sample, fields, columns, columns.matrix(rows, sample.records["flagged"]))
 

@@ -10,6 +10,7 @@ from redraft.advice import USUAL_SPREAD
 from redraft.compiled import Array, leaf
 from redraft.features.rows import Rows
 from redraft.sharing.columns import Columns
+from redraft.sharing.projection import TERM, project
 
 DEPTH = 5  # by trial: 4 misses interactions, and 6 gains nothing
 LEAVES = 2**DEPTH
@@ -18,12 +19,14 @@ BLOCK = 64  # records that walk a tree side by side, so that the processor overl
 
 class Trees(msgspec.Struct, frozen=True):
     columns: Columns
+    projection: np.ndarray  # of TERM
     splits: np.ndarray  # uint8 (trees, LEAVES): each node's column. The root is 1, and n has 2n and 2n + 1.
     thresholds: np.ndarray  # float32, likewise: from here up a record goes to 2n + 1
     leaves: np.ndarray  # float32 (trees, LEAVES)
     starts: tuple[float, float]  # the log odds before any tree, where the expert's rule is silent, and fires
     positive_share: float
     spread: float = USUAL_SPREAD  # the deviation of a tenant's log odds from theirs
+    loss: float = 0.0  # their mean squared error on the records that they were fitted to
 
     def __post_init__(self) -> None:
         keys, places, values, defaults = self.columns
@@ -32,13 +35,18 @@ class Trees(msgspec.Struct, frozen=True):
             ("keys", keys, np.uint64, count),
             ("places", places, np.int64, count),
             ("values", values, np.float32, count),
-            ("defaults", defaults, np.float32, (max(defaults.size, 1),)),
+            ("defaults", defaults, np.float32, (max(defaults.size, 2),)),
             ("splits", self.splits, np.uint8, shape),
             ("thresholds", self.thresholds, np.float32, shape),
             ("leaves", self.leaves, np.float32, shape),
         ):
             if array.dtype != kind or array.shape != wanted or not np.isfinite(array).all():
                 raise ValueError(f"the trees' {name} have the wrong type or size, or are not finite")
+        terms = self.projection
+        if (terms.dtype, terms.shape) != (TERM, (len(defaults) - 2,)) or not np.isfinite(
+            terms.tolist()
+        ).all():
+            raise ValueError("the trees' linear score has the wrong type or size, or is not finite")
         if any(((array < 0) | (array >= len(defaults))).any() for array in (places, self.splits)):
             raise ValueError("the trees name a column that they do not have")
         if not (np.isfinite(self.starts).all() and 0 <= self.positive_share <= 1 and 0 <= self.spread <= 10):
@@ -52,6 +60,7 @@ class Trees(msgspec.Struct, frozen=True):
         """The log odds of a positive, given where the expert's rule fires."""
         scores = np.where(flagged, self.starts[1], self.starts[0])
         matrix, nodes = self.columns.matrix(rows, flagged), np.empty(BLOCK, np.uint32)
+        project(self.projection, matrix)
         _add_leaves(self.splits, self.thresholds, self.leaves, matrix, nodes, scores)
         return scores
 

@@ -101,6 +101,9 @@ def outcomes(scored: Scored) -> Columns:
     columns |= {"record_seq": steps["record"].tolist(), "assumed": steps["assumed"].tolist()}
     if (corrected := steps["before"] != NO_CLASS).any():
         columns["corrects"] = _where(corrected, classes.decode(steps["before"], steps, scored.tenants))
+    if scored.shared:
+        inside, version = scored.shared
+        columns["shared_version"] = _where(inside[places], [version] * len(places))
     return columns
 
 

@@ -26,6 +26,7 @@ class Scored:
     costs: CostTable
     predictions: Predictions | None  # one row per step, if any of them predicts
     held_back: Array | None = None  # bool (steps, 2): a budget took the prediction's flag; the revised rule's
+    shared: tuple[Array, int] | None = None  # the steps whose tenants share, and the version in force
 
     @property
     def is_budgeted(self) -> bool:

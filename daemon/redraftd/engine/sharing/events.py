@@ -45,7 +45,8 @@ class SampleReceived(Event, kw_only=True):
 
 class Fitted(Event, kw_only=True):
     fit: Fit
-    seen: int  # these three are the owner's, when the fit began
+    seen: int  # these four are the owner's, when the fit began
+    loss: float
     corrected: float
     epoch: int
     now: int = 0  # when it was taken

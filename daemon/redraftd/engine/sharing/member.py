@@ -54,8 +54,8 @@ class Member:
 
     @property
     def bytes(self) -> int:
-        trees = self.state.version.trees
-        return sum(piece.bytes for piece in self.state.unsent) + (trees.bytes if trees else 0)
+        version = self.state.version
+        return sum(part.bytes for part in (*self.state.unsent, version.trees, version.earlier) if part)
 
     def load(self, state: MemberState) -> None:
         self.state = state
@@ -121,18 +121,24 @@ class Member:
         del state.corrections[:MOST_CORRECTIONS]
         return SampleReceived(withdrawn=withdrawn, sample=unsent, corrections=corrections)
 
+    def in_force(self, group: Group, steps: StepArray) -> tuple[Array, int] | None:
+        """The steps whose tenants take part, and the version's number. None if the group takes none."""
+        if not (settings := self.state.settings) or group.main.kind.name != "rule":
+            return None
+        numbers = self._tenants.numbers
+        outsiders = [numbers[name] for name in settings.outsiders if name in numbers]
+        return ~np.isin(steps["tenant"], outsiders), self.state.version.number
+
     def predict_and_learn(self, group: Group, rows: Rows, steps: StepArray) -> Predictions:
         """As the group does, with the advice of the version in force."""
-        settings, version, table = self.state.settings, self.state.version, self._tenants.table
+        version, table = self.state.version, self._tenants.table
         advice = no_advice(rows.size)
         advice["unlabelled"] = steps["unlabelled"]
-        if settings is None or group.main.kind.name != "rule":
+        if not (in_force := self.in_force(group, steps)):
             return group.predict_and_learn(rows, steps, table, advice)
-        numbers = self._tenants.numbers
-        inside = ~np.isin(steps["tenant"], [numbers[name] for name in settings.outsiders if name in numbers])
-        visible, flagged = group.visible(rows), group.flags_at(rows, steps)
+        inside, visible, flagged = in_force[0], group.visible(rows), group.flags_at(rows, steps)
         if version.trees:
-            advice["scores"][inside, SHARED_TREES] = version.trees.scores(visible, flagged)[inside]
+            advice["scores"][inside, SHARED_TREES] = version.scores(visible, flagged)[inside]
             advice["spreads"][:, SHARED_TREES] = version.trees.spread
             advice["positive_share"][inside] = version.trees.positive_share
         fired = self._terms.holds(visible) & inside[:, None] if self._revises(group) else None

@@ -26,7 +26,12 @@ Entry = dict[str, Any]  # a message of the rules topic
 SAMPLE_RECORDS, SAMPLE_BYTES = 12_000, 6 << 20  # by trial, twice the records save no more mistakes
 SLACK = 1.25  # how far past those the sample grows before it is thinned
 PIECES = 256  # are merged, so that their overhead stays small beside their bytes
-FEWEST_NEW, MOST_NEW = 50, 5000  # records between two fits
+# Set by trial. Between two fits come at least a multiple of a power of the records so far, within bounds.
+SPACING, SPACING_POWER, FEWEST_NEW, MOST_NEW = 1.1, 0.7, 50, 5000
+# A fit is then due once the new records' excess loss, or their number, is this share of the earlier ones'.
+EXCESS, GROWTH = 0.02, 0.5
+URGENT = 0.1  # the gain of a draft whose trial should not wait for those
+RECENT = 0.7  # the share of the records that the last trees must have seen, to have a say beside the next
 KEPT_REJECTIONS = 32  # each is run on the whole sample at every fit
 KEPT_REVISIONS = 100  # to which a rollback can return
 
@@ -37,6 +42,7 @@ class OwnerState(msgspec.Struct, tag="owner"):
     pieces: list[Sample] = []
     seen: int = 0  # records received
     fitted: int = 0  # of those, by the last fit
+    loss: float = 0  # the squared errors of the predictions for the rest
     corrected: float = 0  # the labels that have changed since, as a share of the rarer class
     epoch: int = 0  # a fit that began in an earlier one is thrown away
     tainted: bool = False  # the last fit had records that are now withdrawn
@@ -81,6 +87,10 @@ class Owner:
             state.pieces, state.corrected = [sample], state.corrected + changed / max(float(rarer), 1)
         records["arrived"] = state.seen + 1 + np.arange(len(records))
         state.seen += len(records)
+        if len(records):
+            state.loss += len(records) * float(
+                np.average(records["surprise"] ** 2, weights=records["weight"])
+            )
         state.pieces.append(Sample(records, event.sample.rows))
         if (
             sum(piece.size for piece in state.pieces) > SLACK * SAMPLE_RECORDS
@@ -95,10 +105,8 @@ class Owner:
     def job(self) -> Callable[[], Fitted] | None:
         """The fit that is due. It shares nothing that changes, so it can run on another thread."""
         state = replace(self.state, pieces=list(self.state.pieces))
-        # A tenth more at 10,000 records, and a smaller share later, when a record changes less.
-        wanted = min(max(1.6 * state.fitted**0.7, FEWEST_NEW), MOST_NEW)
         prune = state.tainted or state.corrected >= REFIT_SHARE
-        if not (settings := state.settings) or not (prune or state.seen - state.fitted >= wanted):
+        if not (settings := state.settings) or not (prune or self._would_pay()):
             return None
         expert, rule = parsed(settings.expert), parsed(state.pending.rule if state.pending else self.rule)
 
@@ -114,14 +122,18 @@ class Owner:
                 prune,
                 rejected,
             )
-            return Fitted(fit=found, seen=state.seen, corrected=state.corrected, epoch=state.epoch)
+            return Fitted(
+                fit=found, seen=state.seen, corrected=state.corrected, loss=state.loss, epoch=state.epoch
+            )
 
         return run
 
     def finish(self, event: Fitted, now: int) -> list[Entry]:
         state, found, entries = self.state, event.fit, []
+        is_sound = not state.tainted and event.corrected < REFIT_SHARE
+        earlier = state.version.trees if is_sound and state.fitted > RECENT * event.seen else None
         state.fitted, state.tainted, state.draft = event.seen, False, found.draft
-        state.corrected -= event.corrected
+        state.corrected, state.loss = state.corrected - event.corrected, state.loss - event.loss
         changes: dict[str, Any] = {}
         if found.proposal and state.settings:
             state.pending, state.drafted = found.proposal, state.drafted + 1
@@ -130,7 +142,7 @@ class Owner:
             state.listed = Pending.of(entries[-1]) if waits else None
             changes = {} if waits else self._enact(found.proposal)
         if found.trees or state.version.trees or changes:
-            self._publish(trees=found.trees, **changes)
+            self._publish(trees=found.trees, earlier=earlier, **changes)
         return entries
 
     def approve(self, revision: int, digest: str | None, now: int) -> Entry:
@@ -171,6 +183,16 @@ class Owner:
         """The one in force."""
         return self.state.version.rule or (self.state.settings.expert if self.state.settings else None)
 
+    def _would_pay(self) -> bool:
+        """Trees that do about as well on new records as on their own have little to learn from those."""
+        state, trees = self.state, self.state.version.trees
+        new, weighed = state.seen - state.fitted, min(state.fitted, HALF_LIFE / 2)
+        if new < min(max(SPACING * state.fitted**SPACING_POWER, FEWEST_NEW), MOST_NEW):
+            return False
+        if not trees or (state.draft and state.draft.gain >= URGENT):
+            return True
+        return new >= GROWTH * weighed or state.loss >= trees.loss * (new + EXCESS * weighed)
+
     def _withdraw(self, tenants: list[int]) -> None:
         state = self.state
         if tenants and state.seen:
@@ -186,7 +208,7 @@ class Owner:
 
     def _publish(self, **changes: Any) -> None:
         state = self.state
-        old = replace(state.version, trees=None) if state.tainted else state.version
+        old = replace(state.version, trees=None, earlier=None) if state.tainted else state.version
         expert = state.settings.expert if state.settings else None
         state.version = replace(old, number=old.number + 1, expert=expert, **changes)
 

@@ -12,8 +12,9 @@ from redraft.revision.default.state.schema import AMOUNT, COUNT, Component, colu
 
 # Set by trial. A higher bar makes fewer and surer revisions, and leaves the rule wrong for longer.
 DEVIATIONS = 2.2  # that the lead must exceed: five wins and no loss
+LATE_DEVIATIONS = 2.6  # or seven, if the labels tell of records that are long past
 NOISY = 0.03  # the rate of mistakes below which a win is less likely to be luck, until one is enough
-LATE_LUCK = 0.5  # but three are needed with late labels, which would take as long to undo a wrong revision
+LATE_LUCK = 0.5  # but four are needed with late labels, which would take as long to undo a wrong revision
 KEPT = 0.995  # of the lead at each record on which they differ, so that the last few hundred decide
 SETTLED = 512  # labels after which a draft that is shorter, and no worse, needs no lead
 
@@ -57,7 +58,8 @@ def passes(tenant: Struct, record: Struct, stake: float) -> bool:
     # The square root of the dispersion, since it swings the draft's lead less than it does the labels.
     luck = min(max(state.noise / NOISY, LATE_LUCK * tenant.dispersion.late), 1.0)
     variance = state.squares * luck * np.sqrt(tenant.dispersion.factor)
-    return bool(wins and state.lead > DEVIATIONS * np.sqrt(variance))
+    bar = LATE_DEVIATIONS if tenant.dispersion.late else DEVIATIONS
+    return bool(wins and state.lead > bar * np.sqrt(variance))
 
 
 @inner
