@@ -10,6 +10,7 @@ from typing import Any
 from redraft import kinds
 from redraft.algebra import registry
 from redraftd.config import parse
+from redraftd.console import record
 from redraftd.demo.payments import RULE, SHOPS, Payments
 from redraftd.engine.formats.binary import transcoding
 from redraftd.engine.join.quotas import Quota
@@ -58,7 +59,7 @@ def run_commands(folder: Path) -> None:
     (folder / "payments.csv").write_text("\n".join(lines))
     (folder / "payments.jsonl").write_text("\n".join(map(json.dumps, rows)))
     for command in (
-        ["backtest", "payments.csv", "--rule", RULE],
+        ["backtest", "payments.csv", "--rule", RULE, "--report", "report.html"],
         ["backtest", "payments.jsonl", "--rule", RULE],
         ["train", "payments.csv", "--model", "naive-bayes", "--out", "model"],
         ["predict", "model", "payments.csv"],
@@ -70,6 +71,7 @@ def run_commands(folder: Path) -> None:
 if __name__ == "__main__":
     batches.warm_up()
     transcoding.warm_up()
+    record.warm_up()
     warm_up(parse({"sharing": True}))
     for model in models():
         print(model, flush=True)

@@ -107,7 +107,7 @@ def test_a_draft_is_applied_only_as_it_was_tried(site):
     order(site.cluster, "set-rule", rule="d")
     again = site.post(action, fields)
     assert (again.status, detail(site.cluster)["rule"]) == (409, "d")
-    assert site.post(action, fields | again.form("/edit")[1]).status == 303
+    assert [site.post(action, fields | again.form("/edit")[1]).status for _ in range(2)] == [303, 303]
     assert detail(site.cluster)["rules"] == {"old": "a", "new one": "c"}
     assert "old: a\nnew one: c</textarea>" in site.get(action).html
 

@@ -34,6 +34,8 @@ async def submit(visit: Visit) -> web.Response:
             if outcome["status"] == "refused":
                 raise Fault(outcome["reason"], text)
             return redirect("/tenant", tenant=visit.tenant, done=outcome["id"])
+        if applies and whole == now["rule"] and visit.form.get("id") in visit.site.control.outcomes:
+            return redirect("/tenant", tenant=visit.tenant, done=visit.form["id"])  # it was sent twice
         tried = await _try(visit, whole)
     except Fault as fault:
         return _page(visit, 400, text, fault=fault)

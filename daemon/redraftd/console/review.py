@@ -11,7 +11,7 @@ from redraftd.console.visit import Page, Visit, redirect
 from redraftd.engine.control.commands import Approve, Reject
 from redraftd.engine.sharing.events import SHARED
 
-ROWS = 10
+ROWS = 5  # each is about a screenful, and has its evidence worked out afresh
 
 
 async def queue(visit: Visit) -> web.Response:
