@@ -4,6 +4,7 @@
 
 With no file it runs three seeds of simulated logins. A file holds card payments in order of time, with the
 columns time (Unix seconds), customer, terminal, amount and label. The last four weeks are scored.
+`probable` is the verdict of the probability alone, without the guard or the care for rare positives.
 """
 
 import io
@@ -147,7 +148,7 @@ def main() -> None:
         weeks = end - 7 * DAY * np.arange(SCORED_WEEKS, 0, -1)
         scored = stream.table.time >= weeks[0]
         (said, rule), theirs, labels = backtest(stream), peer(stream, weeks), stream.table.label[scored] == 1
-        said = said[scored].assign(lightgbm=theirs > 0.5)
+        said = said[scored].assign(probable=said.probability > 0.5, lightgbm=theirs > 0.5)
         print(f"{len(stream.table):,} records, {stream.table.label.mean():.2%} positive. Mistakes:")
         print(*(f"  {name} {(said[name] != labels).sum():,}" for name in said.drop(columns="probability")))
         ours, theirs = (average_precision_score(labels, one) for one in (said.probability, theirs))
