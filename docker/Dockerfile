@@ -1,10 +1,11 @@
 # From the repository's root: docker build -f docker/Dockerfile -t redraft:0.1.0 .
-# BASE is any image with glibc, Python 3.11 or later and its venv module.
+# BASE is any Debian or Ubuntu image with Python 3.11 or later and its venv module.
 ARG BASE=python:3.11-slim-bookworm
 
 FROM $BASE AS build
 ENV PATH=/opt/redraft/bin:$PATH PIP_NO_CACHE_DIR=1
 WORKDIR /src
+RUN apt-get update && apt-get install --yes --no-install-recommends binutils
 
 # The Java runtime and the Maven client serve only `redraft broker`.
 COPY pyproject.toml ./
@@ -21,8 +22,7 @@ COPY . .
 RUN pip install --no-compile --no-deps . \
  && pip uninstall --yes pip setuptools \
  && cd /opt/redraft/lib/python3*/site-packages \
- && find numba numpy pyarrow scipy -type d \( -name tests -o -name include \) -prune -exec rm -r {} + \
- && rm pyarrow/*flight* \
+ && sh /src/docker/trim.sh \
  && cp /src/docker/site/* . \
  && sed -i "s/x86-64-v2/$CPU/" baked_cpu.pth \
  && python -m compileall -q -f -j 0 --invalidation-mode unchecked-hash . \
