@@ -224,3 +224,25 @@ def test_protobuf_reads_as_its_library_reads_it_even_if_merged_or_damaged(syntax
             assert found.cause == "format"
         else:
             assert found == expected and list(found) == list(expected)
+
+
+def test_the_protobuf_kernel_stays_in_its_buffers_on_any_bytes():
+    chance = random.Random(0)
+    file = protobuf_file("proto2", chance)
+    kind = Protobuf(descriptor_pb2.FileDescriptorSet(file=[file]).SerializeToString()).type_of(b"\0")
+    message = message_factory.GetMessageClass(kind.descriptor)
+    sound = [fill(message(), chance).SerializeToString() for _ in range(100)]
+    items = [damage(chance, item) for item in sound * 20] + sound
+    expected = kind.transcoder.to_json(kind.root, sound, 0, Faults())
+    assert kind.transcoder.to_json(kind.root, items, 0, Faults())[-100:] == expected
+
+
+def test_a_protobuf_extension_changes_no_field():
+    text = """name: "e.proto" syntax: "proto2"
+    message_type { name: "M" extension_range { start: 5 end: 9 }
+      field { name: "a" number: 1 type: TYPE_INT32 }
+      field { name: "b" number: 10 type: TYPE_INT32 label: LABEL_REPEATED } }
+    extension { name: "more" number: 5 type: TYPE_INT32 extendee: ".M" }"""
+    file = text_format.Parse(text, descriptor_pb2.FileDescriptorProto())
+    reader = Protobuf(descriptor_pb2.FileDescriptorSet(file=[file]).SerializeToString())
+    assert transcoded(reader, [b"\x28\3\x50\2\x08\1"], b"\0") == [{"a": 1, "b": [2]}]

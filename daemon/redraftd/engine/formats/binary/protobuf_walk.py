@@ -1,7 +1,8 @@
 """The kernel that writes Protobuf as JSON.
 
-It takes only what Protobuf's own library has just serialized, with no unknown fields. So a message is sound,
-its fields are in order of number, and only a repeated field comes more than once.
+It takes what Protobuf's own library has just serialized, with no unknown fields. So a message's fields are in
+order of number, and only a repeated field comes more than once. On other bytes it would write nonsense, but
+stay within its buffers.
 """
 
 from redraft.compiled import Array, Struct, inner, int64
@@ -93,7 +94,7 @@ def _find(nodes: Array, child: int, data: Array, level: Struct) -> tuple[bool, b
     node, first = nodes[unsigned(child)], int64(-1)
     while level.at < level.end:
         tag, bits, start, end, after = _field(data, level.at, level.end)
-        if tag >> 3 > node.number:
+        if tag >> 3 > node.number or (first >= 0 and tag >> 3 != node.number):  # extensions come last
             break
         at, level.at = level.at, after
         if tag >> 3 == node.number:
@@ -108,19 +109,25 @@ def _find(nodes: Array, child: int, data: Array, level: Struct) -> tuple[bool, b
 def _field(data: Array, at: int, end: int) -> tuple[int, int, int, int, int]:
     """The tag at `at`, its field's bits, the span of its content, and where the next field is."""
     tag, start = read_varint(data, at, end)
-    if tag & 7 == GROUP:
-        stop, at, depth = start, start, 1
-        while depth and at < end:
-            stop = at
-            inside, at = read_varint(data, at, end)
-            depth += (inside & 7 == GROUP) - (inside & 7 == END_GROUP)
-            if inside & 7 != GROUP and inside & 7 != END_GROUP:
-                bits, at = read_bits(inside & 7, data, at, end)
-                at += bits if inside & 7 == DELIMITED else 0
-        return tag, int64(0), start, stop, at
-    bits, start = read_bits(tag & 7, data, start, end)
-    stop = start + bits if tag & 7 == DELIMITED else start
-    return tag, bits, start, stop, stop
+    if tag & 7 != GROUP:
+        bits, start, stop = _content(tag & 7, data, start, end)
+        return tag, bits, start, stop, stop
+    stop, at, depth = start, start, 1
+    while depth and at < end:
+        stop = at
+        inside, at = read_varint(data, at, end)
+        depth += (inside & 7 == GROUP) - (inside & 7 == END_GROUP)
+        if inside & 7 != GROUP and inside & 7 != END_GROUP:
+            at = _content(inside & 7, data, at, end)[2]
+    return tag, int64(0), start, stop, min(at, end)
+
+
+@inner
+def _content(wire: int, data: Array, at: int, end: int) -> tuple[int, int, int]:
+    """The bits that follow a tag, and the span that they give the length of, if any."""
+    bits, start = read_bits(wire, data, at, end)
+    start = min(start, end)
+    return bits, start, start + min(max(bits, 0), end - start) if wire == DELIMITED else start
 
 
 @inner
