@@ -94,7 +94,7 @@ def _portrait(detail: dict[str, Any]) -> Iterator[str]:
     yield ""
     yield from _levels(detail, joined(setup["rule"]) if isinstance(setup["rule"], dict) else setup["rule"])
     yield from (f"{name + ':':<10}{text}" for name, text in rules.items() if text)
-    yield from dump_rules(detail["rules"]) if detail.get("rules") else ()
+    yield from ["", *dump_rules(detail["rules"]), ""] if detail.get("rules") else ()
     yield f"Records:  {counts['records']:,}, with {counts['waiting']:,} waiting for a label"
     is_priced = any(setup["costs"].values())
     rows = [

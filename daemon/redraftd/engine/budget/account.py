@@ -57,7 +57,7 @@ YOUTH = 1500  # records during which models know least, so that about half of th
 
 
 def bins_of(scores: Array) -> Array:
-    return np.clip(scores * BINS_PER_UNIT + BINS // 2, 0, BINS - 1).astype(np.int32)
+    return np.array(np.clip(scores * BINS_PER_UNIT + BINS // 2, 0, BINS - 1), np.int32)
 
 
 @leaf
