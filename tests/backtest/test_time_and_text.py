@@ -1,7 +1,13 @@
+import json
 import random
 from datetime import datetime, timedelta
 
+import pytest
+
+from tests.reviser.test_derived import TAGS, notes
+
 START = datetime(2026, 3, 28)
+FIELDS = ["note", "paid", "tags"]
 
 
 def test_a_rule_reads_the_time_that_its_windows_run_on(backtest, table):
@@ -60,3 +66,20 @@ def test_times_and_text_that_are_learned_from_are_not_called_ignored(backtest, t
         for row in range(60)
     ]
     assert backtest(table(rows))["ignored_fields"] == {}
+
+
+@pytest.mark.parametrize(
+    ("key", "is_learned", "is_named"),
+    [("exclude", True, True), ("exclude_from_rules", True, False), ("exclude", False, False)],
+)
+def test_excluding_a_field_covers_what_is_derived_from_it(backtest, tmp_path, key, is_learned, is_named):
+    draw, lines = random.Random(0), []
+    for row, note in enumerate(notes(1500, ["refund"])):
+        paid, tags = START + timedelta(hours=row), draw.sample(TAGS, 1)
+        label = "refund" in note or paid.hour < 2 or "vpn" in tags
+        lines.append(json.dumps({"note": note, "paid": paid.isoformat(), "tags": tags, "label": label}))
+    (data := tmp_path / "notes.jsonl").write_text("\n".join(lines))
+    (config := tmp_path / "redraft.yaml").write_text(f"model: {{{key}: {[] if is_named else FIELDS}}}")
+    report = backtest(data, "--config", config, "--rule", "false")
+    assert [field in report["rule"] for field in FIELDS] == [is_named] * 3
+    assert (report["mistakes"] < report["baseline_mistakes"] / 3) == is_learned

@@ -25,6 +25,7 @@ _HINTS = {
     r"::": NO_CASTS,
     r"[0-9]+[^\W\d]": "A name that starts with a digit goes in `backticks`.",
     r"(?i)~|(regexp|rlike)\b": 'Write "matches".',
+    r"(?i)(sec|second|min|minute|hour|day|week)s?\b": "A duration reads like 90s, 15m, 12h, 30d or 2w.",
     r"[≤≥≠]": "Write <=, >= or !=.",
     r"\[[^\W\d]": "A name with spaces goes in `backticks`.",
     r"(?i)(is|not)null\b": 'Write "is null" or "is not null".',

@@ -37,7 +37,7 @@ def _reason(field: Struct, recurs: bool) -> str:
     if field["numbers"] > field["switches"]:
         return "only rises or only falls, so in no rule" if not field["clock"] else "a time or an id"
     return (
-        "id-like, with values that seldom repeat"
+        "id-like, with too many different values"
         if field["levels"]
         else "a time that is unclear or one too many"
     )

@@ -1,5 +1,7 @@
 """Giving a derived field its place among a tenant's fields, and taking that back."""
 
+from functools import lru_cache
+
 import numpy as np
 
 from redraft.compiled import Array
@@ -14,8 +16,13 @@ from redraft.revision.default.storage.buffer import PARTS, Buffer
 _MIDDLE = (LOWEST + HIGHEST) // 2  # the rank of 0 while all knots are 0
 
 
+@lru_cache(4096)
+def key_of(name: str) -> np.uint64:
+    return np.uint64(hash_texts([name])[0])
+
+
 def number_of(buffer: Buffer, name: str) -> int | None:
-    found = np.flatnonzero(buffer.part("vocabulary.fields")["key"] == hash_texts([name])[0])
+    found = np.flatnonzero(buffer.part("vocabulary.fields")["key"] == key_of(name))
     return int(found[0]) if len(found) else None
 
 
@@ -46,7 +53,7 @@ def admit(buffer: Buffer, name: str, flags: Array | float | None, number: int | 
     column(buffer, "codes", number)[:] = codes
     field = buffer.part("vocabulary.fields")[number : number + 1]
     field[:] = np.zeros(1, FIELD)
-    field["key"], field["last_seen"] = hash_texts([name]), buffer.state("stream")["learned"]
+    field["key"], field["last_seen"] = key_of(name), buffer.state("stream")["learned"]
     field["numbers"], field["binary"], field["uncoded"] = size - np.isnan(values).sum(), True, True
     if len(spelt) <= MAX_NAME:
         field["length"], field["name"][0, : len(spelt)] = len(spelt), list(spelt)

@@ -111,7 +111,7 @@ class Tenant:
         self._arrays |= {"weights": state.weights, "log": log, "wanted": state.wanted}
         for name, array in self._arrays.items():
             reader[name] = array.ctypes.data, len(array)
-        reader["code"], reader["logged"], reader["is_due"] = self._program.address, len(state.log), False
+        reader["code"], reader["logged"] = self._program.address, len(state.log)
         reader["labels"], reader["next_check"] = state.labels, state.next_check
 
     def state(self, reader: Struct) -> Derived:
@@ -124,7 +124,7 @@ class Tenant:
 
     def check(self, reader: Struct, buffer: Buffer, hints: Sequence[tuple[str, int]]) -> Buffer:
         """Take up the sources that the last record `hints` at, and new words. The buffer may have grown."""
-        state = self.state(reader)
+        state, before = self.state(reader), dict(self.sources)
         for name, hint in hints:
             if name not in state.sources and len(state.sources) < MAX_SOURCES:
                 buffer = self._take_up(buffer, name, PLAIN if _NO_SOURCE.search(name) else hint)
@@ -137,7 +137,9 @@ class Tenant:
         if len(state.weights):
             buffer, gap = self._choose_words(buffer), min(state.labels // 2, LATEST)
         state.next_check = state.labels + max(gap, SOONEST)
-        self.attach(reader)
+        if len(state.weights) or state.sources != before or not self._arrays:
+            self.attach(reader)
+        reader["next_check"], reader["is_due"] = state.next_check, False
         return buffer
 
     def _take_up(self, buffer: Buffer, name: str, kind: int) -> Buffer:
@@ -194,8 +196,7 @@ class Tenant:
     ) -> Buffer:
         """Where there is no room, it takes the place of a word that is in no rule and is worth far less."""
         words, named, number = self._state.words, fields.in_rules(buffer), None
-        keys = dict(zip(words, hash_texts(list(map(name_of, words.values()))).tolist(), strict=True))
-        idle = [other for other in words if keys[other] not in named]
+        idle = [other for other in words if int(fields.key_of(name_of(words[other]))) not in named]
         if len(words) >= MAX_WORDS or len(idle) >= IDLE_WORDS or not fields.room_in(buffer):
             least = min(idle, key=lambda other: worths.get(other, 0), default=None)
             if least is None or 2 * worths.get(least, 0) >= worths[word]:
