@@ -31,6 +31,7 @@ def models() -> Iterator[dict[str, Any]]:
             for options in {}, *filter(None, variants):
                 yield {"kind": name, "rule": RULES.get(name, RULE), **options}
     yield {"rule": RULE, "entities": ["attempts"]}
+    yield {"rule": 'country matches "^D"'}
 
 
 def serve(model: dict[str, Any]) -> None:
