@@ -1,6 +1,7 @@
 import json
 import re
 import sqlite3
+from unittest.mock import ANY
 
 import pyarrow.csv
 import pyarrow.parquet
@@ -10,6 +11,7 @@ from redraft.errors import RedraftError
 from redraftd.files import text
 
 RULE = "amount > 500 and not verified or attempts >= 4"
+NAMES_OTHER_FIELDS = {"ignored_fields": ANY, "notes": ANY}
 
 
 def fires(row):
@@ -107,7 +109,7 @@ def test_a_field_that_gives_the_label_away(backtest, table, payments, values):
     rows = [row | {"case": values[row["label"] == "false"], "ref": f"r{n}"} for n, row in enumerate(payments)]
     assert backtest(table(rows), "--rule", RULE)["suspect_fields"] == {"case": 1}
     excluded = backtest(table(rows), "--rule", RULE, "--exclude", "case,ref")
-    assert excluded == backtest(table(payments), "--rule", RULE)
+    assert excluded == backtest(table(payments), "--rule", RULE) | NAMES_OTHER_FIELDS
 
 
 def test_rejected_rows_are_counted_by_reason(backtest, table, payments):
@@ -189,7 +191,7 @@ def test_the_input_section_names_columns_and_labels(backtest, send, table, payme
     expected = backtest(table(rows), "--rule", RULE, "--tenant", "a")
     for row in rows:
         row["outcome"] = row["case"] = {"true": "fraud", "false": "fine", "": "open"}[row.pop("label")]
-    assert backtest(table(rows), "--rule", RULE, "--config", config) == expected
+    assert backtest(table(rows), "--rule", RULE, "--config", config) == expected | NAMES_OTHER_FIELDS
     with pytest.raises(RedraftError, match="another layout"):
         send(table(rows), "--config", config)
 

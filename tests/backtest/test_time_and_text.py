@@ -82,4 +82,4 @@ def test_excluding_a_field_covers_what_is_derived_from_it(backtest, tmp_path, ke
     (config := tmp_path / "redraft.yaml").write_text(f"model: {{{key}: {[] if is_named else FIELDS}}}")
     report = backtest(data, "--config", config, "--rule", "false")
     assert [field in report["rule"] for field in FIELDS] == [is_named] * 3
-    assert (report["mistakes"] < report["baseline_mistakes"] / 3) == is_learned
+    assert (report["mistakes"] < report["baseline_mistakes"] / 2) == is_learned

@@ -26,7 +26,7 @@ _INSTANCES = (
     b'{"features": {"a": 1}}',
     b'{"id": 1, "features": {}}',
     b'{"features": {"b": "c"}, "label": true}',
-    b'{"features": {"b": ["c"]}, "label": true}',  # from which fields are derived
+    b'{"features": {"b": ["c"], "d": "2026-01-01", "e": 1e9}, "label": true}',  # for derived fields
 )
 _LABEL = b'{"tenant": %b, "id": 1, "label": false}'
 

@@ -10,12 +10,10 @@ from redraft.features.rows import CELL, Rows
 from redraft.pool import Steps
 from redraft.revision.default.derived import bag, reading
 from redraft.revision.default.derived.reading import DONE, DUE, MAX_TOKENS, READ, READER, WAITING
-from redraft.revision.default.derived.sources import LIST, list_of, spot
+from redraft.revision.default.derived.sources import Hint, hints_in, spot
 from redraft.revision.default.derived.tenant import FORMAT, Derived, Tenant
 from redraft.revision.default.storage.buffer import Buffer
 from redraft.text.words import TOKEN, character_classes
-
-Hints = list[tuple[str, int]]  # a record's fields that may be sources, each with its kind
 
 
 class Round(NamedTuple):
@@ -24,7 +22,7 @@ class Round(NamedTuple):
     rows: Rows  # in their places in the batch, with their derived fields
     unnamed: Array  # as in `Steps`, with the fields that are derived from those
     places: Array | None  # of its rows, unless it has them all
-    checks: list[tuple[int, Hints]]  # by slot, to be made once those rows have been run
+    checks: list[tuple[int, list[Hint]]]  # by slot, to be made once those rows have been run
 
 
 class Deriver:
@@ -50,7 +48,7 @@ class Deriver:
     def sources(self, slot: int) -> dict[str, int]:
         return self._tenants[slot].sources if slot in self._tenants else {}
 
-    def check(self, slot: int, buffer: Buffer, hints: Hints) -> Buffer:
+    def check(self, slot: int, buffer: Buffer, hints: list[Hint]) -> Buffer:
         if slot not in self._tenants:
             self._tenants[slot] = Tenant(Derived())
         return self._tenants[slot].check(self._readers[slot], buffer, hints)
@@ -68,7 +66,8 @@ class Deriver:
             extended, derived = self._read(batch, status)
             places = np.flatnonzero((status == READ) | (status == DUE))
             checks = [
-                (int(steps.slot[row]), _hints(batch, row)) for row in np.flatnonzero(status == DUE).tolist()
+                (int(steps.slot[row]), hints_in(rows, row, hints))
+                for row in np.flatnonzero(status == DUE).tolist()
             ]
             status[places], left = DONE, left - len(places)
             hidden = np.concatenate((unnamed, derived))
@@ -98,10 +97,3 @@ class Deriver:
     def _make_room(self, slot: int) -> None:
         if slot >= len(self._readers):
             self._readers = np.concatenate((self._readers, np.zeros(slot + 1, READER)), dtype=READER)
-
-
-def _hints(batch: reading.Batch, row: int) -> Hints:
-    rows, cells = batch.rows, slice(*batch.rows.start[row : row + 2])
-    hinted = zip(rows.cells["name"][cells].tolist(), batch.hints[cells].tolist(), strict=True)
-    names = ((rows.symbol(name), hint) for name, hint in hinted if hint)
-    return [(list_of(name) if hint == LIST else name, hint) for name, hint in names]

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
+from redraft.parsing.times import DAY
 from redraft.revision.default.derived.sources import LIST, TIME
 from redraft.rules import tree as t
 from redraft.rules.spelling import DERIVED
@@ -11,7 +12,9 @@ from redraft.rules.spelling import DERIVED
 Function = Literal[
     "hour", "weekday", "seconds", "length", "digits", "capitals", "punctuation", "word", "item"
 ]
-_OF_TIME: tuple[Function, ...] = "hour", "weekday"
+# The span of a field's times from which each is derived. Within one turn of the clock or of the week, it
+# would only name a stretch of the past.
+LEAST_SPANS: dict[Function, int] = {"hour": 2 * DAY, "weekday": 14 * DAY}
 _OF_TEXT: tuple[Function, ...] = "length", "digits", "capitals", "punctuation"
 
 SCORE_NAME = DERIVED + "words"  # of the field that holds the log odds which a record's words give
@@ -47,6 +50,5 @@ def name_of(feature: Feature) -> str:
 def first_features(name: str, kind: int, times: Sequence[str]) -> list[Feature]:
     """Those that a source has from the start. `times` are the sources of that kind before it."""
     if kind == TIME:
-        differences = [Feature("seconds", name, other) for other in times]
-        return [*(Feature(function, name) for function in _OF_TIME), *differences]
+        return [Feature("seconds", name, other) for other in times]
     return [Feature(function, name) for function in _OF_TEXT[: 1 if kind == LIST else None]]

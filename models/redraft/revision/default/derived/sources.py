@@ -1,10 +1,12 @@
 """The fields that others can be derived from, and spotting them in a batch."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from redraft.compiled import Array, inner, leaf
 from redraft.features.rows import Rows, hash_chars
-from redraft.parsing.times import DAY, MIDNIGHT, NOT_A_TIME, time_in
+from redraft.parsing.times import DAY, MIDNIGHT, NOT_A_TIME, time_in, time_of, time_of_count
 from redraft.revision.default.state.fields import MAX_TEXT
 from redraft.revision.default.state.identifiers import EPOCH_FROM, could_be_unix_time
 
@@ -14,6 +16,31 @@ PLAIN, PHRASE, LARGE, TIME, TEXT, LIST = range(6)
 _SENTENCE = 5  # spaces, or twice as many characters of three bytes, which may be of a script with no spaces
 _GLANCE = 256  # bytes of a value that are looked at
 _SPACE, _DOT, _ZERO, _NINE = b" .09"
+
+
+class Hint(NamedTuple):
+    """What one record suggests of one of its fields."""
+
+    name: str
+    kind: int
+    time: int | None  # in microseconds
+
+
+def hints_in(rows: Rows, row: int, hints: Array) -> list[Hint]:
+    """From `hints` as `spot` leaves them."""
+    found, cells = [], slice(*rows.start[row : row + 2])
+    for (symbol, text, number), kind in zip(rows.cells[cells].tolist(), hints[cells].tolist(), strict=True):
+        if kind != PLAIN:
+            name = rows.symbol(symbol)
+            time = (
+                time_of(rows.symbol(text))
+                if kind == TIME
+                else time_of_count(number)
+                if kind == LARGE
+                else None
+            )
+            found.append(Hint(list_of(name) if kind == LIST else name, kind, time))
+    return found
 
 
 @leaf

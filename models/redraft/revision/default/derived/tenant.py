@@ -12,7 +12,13 @@ from redraft.compiled import Array, Struct
 from redraft.features.rows import hash_texts
 from redraft.revision.default.derived import bag, fields
 from redraft.revision.default.derived.choice import worth_of_words
-from redraft.revision.default.derived.features import SCORE_NAME, Feature, first_features, name_of
+from redraft.revision.default.derived.features import (
+    LEAST_SPANS,
+    SCORE_NAME,
+    Feature,
+    first_features,
+    name_of,
+)
 from redraft.revision.default.derived.reading import (
     MAX_LOGGED,
     MAX_SOURCES,
@@ -21,7 +27,7 @@ from redraft.revision.default.derived.reading import (
     SOURCE,
     WANTED,
 )
-from redraft.revision.default.derived.sources import LARGE, LIST, PHRASE, PLAIN, TEXT, TIME
+from redraft.revision.default.derived.sources import LARGE, LIST, PHRASE, PLAIN, TEXT, TIME, Hint
 from redraft.revision.default.ensemble.linear import DRIFT_NOISE
 from redraft.revision.default.ensemble.logistic import MAX_WEIGHT
 from redraft.revision.default.search.budget import MAX_BUDGET
@@ -39,7 +45,7 @@ MOST_OF_A_KIND = 4  # sources
 # Words with fields of their own: in all, in no rule, and brought in by one check
 MAX_WORDS, IDLE_WORDS, NEW_WORDS = 64, 24, 8
 MAX_LOG = 1 << 16  # sightings that are kept, 64 for each exemplar
-# Checks come at least so many labels apart; and while there are words to choose, at most so many.
+# Checks come at least so many labels apart; and while more may be derived, at most so many.
 SOONEST, LATEST = 24, 1024
 # Phrases are free text if no more than this share of them repeat, or they fill most of a field's codes.
 MOST_RETURNS, MANY_LEVELS = 0.25, 100
@@ -54,6 +60,7 @@ class Derived(msgspec.Struct):
         dict[str, Annotated[int, msgspec.Meta(ge=PLAIN, le=LIST)]], msgspec.Meta(max_length=MAX_SOURCES)
     ] = {}
     features: Annotated[list[Feature], msgspec.Meta(max_length=MAX_FIELDS)] = []
+    spans: dict[str, tuple[int, int]] = {}  # the earliest and latest time that checks have seen in a source
     words: dict[int, Feature] = {}  # more of them, by their hashes
     weights: Array = msgspec.field(default_factory=lambda: np.zeros(0, bag.WEIGHT))
     log: Array = msgspec.field(default_factory=lambda: np.zeros(0, SIGHTING))
@@ -122,22 +129,26 @@ class Tenant:
             )
         return self._state
 
-    def check(self, reader: Struct, buffer: Buffer, hints: Sequence[tuple[str, int]]) -> Buffer:
+    def check(self, reader: Struct, buffer: Buffer, hints: Sequence[Hint]) -> Buffer:
         """Take up the sources that the last record `hints` at, and new words. The buffer may have grown."""
-        state, before = self.state(reader), dict(self.sources)
-        for name, hint in hints:
+        state, before = self.state(reader), (dict(self.sources), len(self._state.features))
+        for name, kind, _ in hints:
             if name not in state.sources and len(state.sources) < MAX_SOURCES:
-                buffer = self._take_up(buffer, name, PLAIN if _NO_SOURCE.search(name) else hint)
+                buffer = self._take_up(buffer, name, PLAIN if _NO_SOURCE.search(name) else kind)
         for name, kind in state.sources.items():
             if kind in (PHRASE, LARGE) and (shown := _shown_by(buffer, name, kind)) != kind:
                 buffer = self._take_up(buffer, name, shown)
+        for name, _, time in hints:
+            if time is not None and state.sources.get(name) in (TIME, LARGE):
+                buffer = self._widen_span(buffer, name, time)
         if lists := {name for name, kind in state.sources.items() if kind == LIST}:
             fields.bar_positions(buffer, lists)
-        gap = state.labels
+        is_waiting = any(high - low < max(LEAST_SPANS.values()) for low, high in state.spans.values())
+        gap = min(state.labels // 2, LATEST) if is_waiting or len(state.weights) else state.labels
         if len(state.weights):
-            buffer, gap = self._choose_words(buffer), min(state.labels // 2, LATEST)
+            buffer = self._choose_words(buffer)
         state.next_check = state.labels + max(gap, SOONEST)
-        if len(state.weights) or state.sources != before or not self._arrays:
+        if len(state.weights) or (state.sources, len(state.features)) != before or not self._arrays:
             self.attach(reader)
         reader["next_check"], reader["is_due"] = state.next_check, False
         return buffer
@@ -146,7 +157,7 @@ class Tenant:
         state = self._state
         alike = [other for other, its_kind in state.sources.items() if its_kind == kind]
         features = first_features(name, kind, alike) if kind >= TIME else []
-        if features and (len(alike) == MOST_OF_A_KIND or len(features) >= fields.room_in(buffer)):
+        if kind >= TIME and (len(alike) == MOST_OF_A_KIND or len(features) >= fields.room_in(buffer)):
             features, kind = [], PLAIN
         state.sources[name], needs_score = kind, kind >= TEXT and not len(state.weights)
         state.features += features
@@ -158,6 +169,18 @@ class Tenant:
             # It is never missing, and a suspect field gets no threshold, so no rule can name it.
             fields.admit(buffer, SCORE_NAME, 0.0)["suspect"] = True
             state.weights = bag.grown(state.weights, 0)
+        return buffer
+
+    def _widen_span(self, buffer: Buffer, name: str, time: int) -> Buffer:
+        state = self._state
+        low, high = state.spans.get(name, (time, time))
+        state.spans[name] = low, high = min(low, time), max(high, time)
+        for function, least in LEAST_SPANS.items():
+            is_ready = high - low >= least and state.sources[name] == TIME and fields.room_in(buffer)
+            if is_ready and (feature := Feature(function, name)) not in state.features:
+                buffer = fields.with_room(buffer, 1)
+                fields.admit(buffer, name_of(feature), None)
+                state.features.append(feature)
         return buffer
 
     def _choose_words(self, buffer: Buffer) -> Buffer:
