@@ -72,3 +72,13 @@ def test_a_leap_in_flags_that_no_label_justifies(cluster):
     run.send("labels", *(late(n, True) for n in range(500)))
     send(run, (False, True), (False, True))
     assert turns(run) == ["fall-back", "resume"]
+
+
+def test_a_burst_may_risk_half_of_what_was_saved(cluster):
+    run = cluster(model={"rule": "a"})
+    send(run, *[(False, True)] * 121, *[(False, False)] * 15_000)  # 120 saved, and one lost
+    send(run, (False, True))
+    before = len(run.out["predictions"])
+    run.send("instances", *(record(n, features={"a": False}) for n in range(500)))
+    assert 59 < sum(one["prediction"] for one in run.out["predictions"][before:]) < 59 + 20
+    assert "leapt" in run.out["rules"][-1]["why"]

@@ -27,6 +27,9 @@ FADE = 0.001  # of the sum at each disagreement, so that a long past cannot hide
 QUICK, SLOW = 200, 5000  # records over which shares are averaged
 LEAP_MARGIN = 0.05  # of all records, which is beyond the noise of the quick average
 LEAP_RETURN = 0.75  # of the limit, so that a share close to it does not flap
+# An attack comes as a burst of true flags. So a leap may risk this share of the cost that the verdicts have
+# saved, up to so many false alarms, before the tenant falls back.
+RISKED_SHARE, MOST_RISKED = 0.5, 200
 PROPOSED, FROZEN, POSITIVE_NOW, POSITIVE_USUALLY, MISS_COST, ALARM_COST, CORRECTIONS = range(
     7
 )  # in `averages`
@@ -50,7 +53,7 @@ def entry(tenant: str, step: Step) -> dict[str, Any]:
 def reset(tenant: np.void) -> None:
     """Give a new model a clean slate."""
     tenant["fallback"] = tenant["evidence"] = tenant["evidence_variance"] = tenant["averages"][PROPOSED] = 0
-    tenant["guarded_since"] = tenant["seq"]
+    tenant["guarded_since"], tenant["leap_allowance"] = tenant["seq"], 0
 
 
 @leaf
@@ -68,7 +71,10 @@ def watch_flags(tenant: TenantRow, proposed: bool, frozen: bool, alarm_cost: flo
     justified = flags_per_positive * max(averages[POSITIVE_NOW], averages[POSITIVE_USUALLY])
     limit = max(2 * averages[FROZEN], justified) + LEAP_MARGIN
     if tenant.fallback == TRUSTED and averages[PROPOSED] > limit and tenant.guard_labels:
-        _turn(tenant, LEAP)
+        if tenant.leap_allowance <= averages[ALARM_COST]:
+            _turn(tenant, LEAP)
+        elif proposed and not frozen:
+            tenant.leap_allowance -= alarm_cost
     elif tenant.fallback == LEAP and averages[PROPOSED] < LEAP_RETURN * limit:
         _turn(tenant, TRUSTED)
 
@@ -87,6 +93,9 @@ def weigh_label(
     # The sum is of evidence for a change: against the verdicts while they stand, and for them otherwise.
     has_fallen = tenant.fallback == WORSE
     stake = miss_cost if label else alarm_cost
+    allowance = tenant.leap_allowance + RISKED_SHARE * (stake if proposed == label else -stake)
+    most = MOST_RISKED * tenant.averages[ALARM_COST]
+    tenant.leap_allowance = min(max(allowance, -most), most)
     evidence = stake if (proposed == label) == has_fallen else -stake
     # Where one error is far dearer, it takes many of the other to balance it, and one of it proves nothing.
     kept = 1 - FADE * min(alarm_cost, miss_cost) / max(alarm_cost, miss_cost, 1e-9)

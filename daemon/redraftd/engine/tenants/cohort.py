@@ -91,5 +91,5 @@ class Cohort(Group):
     def _numbers(self, owners: TenantNumbers) -> Any:
         return self._tenants.table["group"][owners]
 
-    def _column(self, name: str, owners: TenantNumbers) -> Array:
+    def _column(self, name: str, owners: TenantNumbers) -> Any:
         return self._table[name].take(self._numbers(owners))

@@ -30,7 +30,8 @@ class Sizes:
         before = self._set(tenants, OVERHEAD + held, is_open=True)
         lessons = self.table["lessons"][tenants]
         self.table["measure_at"][tenants] = lessons + 1 + np.minimum(lessons // 8, LONGEST_GAP)
-        return np.greater(OVERHEAD + held, before + before // 32)
+        have_grown: Array = OVERHEAD + held > before + before // 32
+        return have_grown
 
     def note_parked(self, tenant: int, held: int) -> None:
         self._set(np.array([tenant]), np.array([OVERHEAD + held]), is_open=False)

@@ -88,6 +88,7 @@ TENANT = np.dtype(
         ("guard_labels", np.int64),
         ("evidence", np.float64),
         ("evidence_variance", np.float64),
+        ("leap_allowance", np.float64),  # the cost that a leap in flags may still risk
         ("averages", np.float64, 7),
         # join/label_feed.py, by whether the frozen rule flags a record, and then by class:
         ("feed_records", np.float64, 2),
