@@ -3,12 +3,14 @@
 import sys
 import time
 from dataclasses import replace
+from threading import Event, Timer
 
-from benchmarks.daemon.rig import Rig, local_broker, running
+from benchmarks.daemon.rig import RATE, Rig, local_broker, running
 from benchmarks.daemon.streams import Stream
 from redraftd.broker import Broker
 
 PORTION = 1_000_000
+STEADY_SECONDS = 150  # in which each task takes two snapshots or so
 
 
 def feed(rig: Rig, stream: Stream, first_seed: int = 0) -> float:
@@ -42,15 +44,20 @@ def length(broker: Broker) -> None:
 
 
 def tenants(broker: Broker) -> None:
-    for kind, count, records in ("rule", 10_000, 15_000_000), ("revwinn", 100_000, 3_000_000):
-        stream = Stream(records=records, tenants=count, zipf=False, noise=0.02)
-        with running(broker, kind, stream) as rig:
-            report(
-                f"{count:,} tenants of `{kind}`, {records // count:,} records each",
-                rig,
-                feed(rig, stream),
-                records,
-            )
+    stream = Stream(records=3_000_000, tenants=100_000, zipf=False, noise=0.02)
+    with running(broker, "revwinn", stream) as rig:
+        report("100,000 tenants of `revwinn`, 30 records each", rig, feed(rig, stream), stream.records)
+
+
+def full(broker: Broker, count: int = 10_000) -> None:
+    """Killed at the end of a backlog, when its journals are longest, and again in steady running."""
+    stream = Stream(records=1500 * count, tenants=count, zipf=False, noise=0.02)
+    with running(broker, "rule", stream) as rig:
+        report(f"{count:,} tenants of `rule`, 1,500 records each", rig, feed(rig, stream), stream.records)
+        Timer(STEADY_SECONDS, (done := Event()).set).start()
+        before = rig.cpu()
+        sent = rig.trickle(stream, done)
+        report(f"The same, after {STEADY_SECONDS} s at {RATE:,} a second", rig, rig.cpu() - before, sent)
 
 
 def waiting(broker: Broker) -> None:
@@ -61,7 +68,7 @@ def waiting(broker: Broker) -> None:
         assert sum(counts.values()) == stream.records
 
 
-SECTIONS = {section.__name__: section for section in (length, tenants, waiting)}
+SECTIONS = {section.__name__: section for section in (length, tenants, full, waiting)}
 
 if __name__ == "__main__":
     print("| Run | µs a record | Peak GiB | State / input | Restore, s | Kill to ready, s | GiB then |")

@@ -9,7 +9,6 @@ from dataclasses import replace
 from http.client import HTTPConnection
 
 import numpy as np
-from confluent_kafka import Consumer, TopicPartition
 
 from benchmarks.daemon.rig import Rig, local_broker, running
 from benchmarks.daemon.streams import Stream
@@ -21,14 +20,7 @@ STREAM = Stream(records=RATE * SECONDS)
 def trickle(rig: Rig) -> tuple[list[float], float]:
     """Milliseconds from producing each record to reading its prediction, and the CPU per record."""
     messages, producer = list(STREAM.messages(seed=2)), rig.producer()
-    reader = Consumer(
-        {"bootstrap.servers": rig.broker.address, "group.id": "reader", "fetch.wait.max.ms": 10}
-    )
-    ends = [TopicPartition(*partition) for partition in rig.deployment.partitions("predictions")]
-    reader.assign(
-        [TopicPartition(end.topic, end.partition, reader.get_watermark_offsets(end)[1]) for end in ends]
-    )
-    reader.poll(1)
+    reader = rig.reader("predictions")
 
     def produce() -> None:
         began = time.monotonic()

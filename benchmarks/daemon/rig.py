@@ -6,18 +6,21 @@ import sys
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from threading import Event
 from typing import Any
 
 import psutil
-from confluent_kafka import Producer
+from confluent_kafka import Consumer, Producer, TopicPartition
 
 from benchmarks.daemon.streams import Message, Stream
 from redraftd.broker import Broker
 from tests.support.deployment import Deployment
 from tests.support.waiting import until
 
+RATE = 5000  # records a second, in steady running
 PEERS = {
     "bare": "Bare copy loop",
     "logistic": "Quix, River's logistic regression",
@@ -51,6 +54,16 @@ class Rig:
             {"bootstrap.servers": self.broker.address, "partitioner": "murmur2_random", **settings}
         )
 
+    def reader(self, role: str) -> Consumer:
+        """Of what is committed to a topic from now on."""
+        settings = {"bootstrap.servers": self.broker.address, "group.id": "reader", "fetch.wait.max.ms": 10}
+        reader, ends = Consumer(settings), [TopicPartition(*at) for at in self.deployment.partitions(role)]
+        reader.assign(
+            [TopicPartition(at.topic, at.partition, reader.get_watermark_offsets(at)[1]) for at in ends]
+        )
+        reader.poll(1)
+        return reader
+
     def backlog(self, messages: Iterable[Message]) -> float:
         """Send in one transaction, which shows it all at once. Returns the CPU seconds that it then takes."""
         settings = {"transactional.id": "feeder", "transaction.timeout.ms": 900_000, "linger.ms": 50}
@@ -67,6 +80,17 @@ class Rig:
         producer.commit_transaction()
         until(self._caught_up, 900, "the backlog to be read")
         return self.cpu() - before
+
+    def trickle(self, stream: Stream, done: Event) -> int:
+        """Send `RATE` records a second until it is `done`. Returns how many."""
+        producer, began, sent = self.producer(), time.monotonic(), 0
+        while True:
+            for role, key, value in replace(stream, records=2000).messages(seed=10**6 + sent):
+                if not sent % 50 and done.wait(max(0, began + sent / RATE - time.monotonic())):
+                    producer.flush()
+                    return sent
+                producer.produce(self.deployment.topics[role], value, key)
+                sent += 1
 
     def cpu(self) -> float:
         return sum(sum(process.cpu_times()[:2]) for process in self.processes)

@@ -6,7 +6,8 @@ other change raises the format's version, and adds a migration. CONTRIBUTING.md 
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Annotated, Any, Generic, TypeVar, get_origin
+from functools import partial
+from typing import Annotated, Any, Generic, NamedTuple, TypeVar, get_origin
 from zlib import crc32
 
 import cramjam
@@ -41,12 +42,16 @@ class Format(Generic[T]):
     def dump(self, value: T) -> bytes:
         return pack(self.version, value)
 
+    def copied(self, value: T) -> "Copied":
+        return Copied(len(encoded := encode(value)), partial(_compressed, self.version, encoded))
+
     def load(self, data: bytes) -> T:
         try:
-            if version_of(data) != self.version:
+            if (version := version_of(data)) != self.version:
                 for migrate in self.migrations:
                     data = migrate(data)
-            if (version := version_of(data)) == self.version:
+                version = version_of(data)
+            if version == self.version:
                 value: T = unpack(data, self.shape)
                 return value
         except (ValueError, RecursionError, cramjam.DecompressionError) as error:
@@ -62,8 +67,19 @@ class Format(Generic[T]):
         return RedraftError(f"The {self.name} is damaged: {cause.rstrip('.')}.")
 
 
+class Copied(NamedTuple):
+    """The quick half of `Format.dump`. The value may change from now on, and any thread can do the rest."""
+
+    size: int  # in memory
+    dump: Callable[[], bytes]
+
+
 def pack(version: int, value: Any) -> bytes:
-    body = cramjam.lz4.compress_block(encode(value))
+    return _compressed(version, encode(value))
+
+
+def _compressed(version: int, encoded: bytes) -> bytes:
+    body = cramjam.lz4.compress_block(encoded)
     return b"".join((bytes([version]), crc32(body).to_bytes(4), body))
 
 
@@ -123,7 +139,7 @@ def _encode_array(array: Array) -> Any:
     """An array goes with its type, and a table column by column, which compresses better."""
     if array.dtype.names:
         return {name: array[name] for name in array.dtype.names}
-    return array.dtype.str, array.shape, array.tobytes()
+    return array.dtype.str, array.shape, np.ascontiguousarray(array).reshape(-1).view(np.uint8).data
 
 
 def _decode_array(value: Any) -> Array:

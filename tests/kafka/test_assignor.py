@@ -1,22 +1,22 @@
 import random
 
-from redraftd.kafka.assignor import Claim, share_out
+from redraftd.kafka.assignor import ROUNDS, Claim, share_out
 
 
 def settle(held, count):
-    """Rebalance until nobody has a task to release, as workers do."""
-    for generation in range(2):
+    """Rebalance until every task is in service and stays where it is, as workers do."""
+    for generation in range(2 * ROUNDS + 2):
         claims = {member: Claim(member, tuple(tasks), generation) for member, tasks in held.items()}
         shares = share_out(claims, count)
         for member, share in shares.items():
             assert all(set(share.tasks).isdisjoint(held[other]) for other in held if other != member)
         held = {member: share.tasks for member, share in shares.items()}
-        if not any(share.releasing for share in shares.values()):
+        if all(share.settled for share in shares.values()):
             assert all(
                 share.owners[task] == member for member, share in shares.items() for task in share.tasks
             )
             return held
-    raise AssertionError("Two rounds were not enough")
+    raise AssertionError("The tasks did not settle")
 
 
 def test_tasks_stay_balanced_and_move_only_as_far_as_they_must():
@@ -52,6 +52,14 @@ def test_no_task_in_service_moves_while_another_is_out_of_service():
     ]
     shares = share_out(claims | {"b": Claim("b", (3,), 1)}, 4)
     assert (shares["a"].tasks, shares["a"].releasing, shares["new"].settled) == ([0, 1], True, False)
+
+
+def test_a_worker_that_is_leaving_gives_up_one_task_at_a_time():
+    claims = {"old": Claim("o", (0, 1), 1, leaving=True), "new": Claim("n", (2, 3), 1)}
+    shares = share_out(claims, 4)
+    assert (shares["old"].tasks, shares["old"].relieved, shares["new"].tasks) == ([0], True, [2, 3])
+    for peer in Claim("n", (2, 3), 1, leaving=True), Claim("n", (2, 3), 1, version=0):  # neither can take any
+        assert not share_out(claims | {"new": peer}, 4)["old"].relieved
 
 
 def test_an_older_worker_never_gains_a_task():

@@ -11,6 +11,7 @@ from kafka import KafkaProducer
 from kafka.partitioner.default import murmur2
 
 from tests.kafka import toy
+from tests.support.brokers import quotas
 from tests.support.waiting import FULL, until
 
 
@@ -77,6 +78,32 @@ def test_a_large_snapshot_is_incremental_and_survives_being_interrupted(deploy):
     ]
     assert written() - before < 20  # no unchanged part was written again
     assert parts * size < sum(map(len, live(deployment).values())) < 1.01 * parts * size
+
+
+def test_records_flow_during_a_snapshot_and_none_is_lost_at_any_point_of_it(deploy, broker):
+    deployment, sent = deploy(topics={"tasks": 1}), 1
+    deployment.send([{"tenant": "a", "ballast": {"part": 3 << 20}, "snapshot": True}])
+
+    def heads():
+        return [json.loads(one.value) for one in deployment.records("state") if one.key == b"head"]
+
+    def has(condition):
+        nonlocal sent
+        deployment.send([{"tenant": "a"}])
+        sent += 1
+        return condition(heads())
+
+    with quotas(broker.address, producer_byte_rate=256 << 10):
+        worker = deployment.start(command=toy.COMMAND)
+        until(lambda: has(lambda heads: len({head["journal"][1] for head in heads if head["staged"]}) > 1))
+        worker.kill()
+    worker = deployment.start(command=toy.COMMAND)
+    deployment.send([{"tenant": "a", "ballast": {"more": 30 << 20}, "snapshot": True}])
+    until(lambda: has(lambda heads: heads[-1]["manifest"][0] and not heads[-1]["staged"]))
+    worker.kill()
+    deployment.send([{"tenant": "a"}])
+    deployment.start(command=toy.COMMAND)
+    assert [one["count"] for one in deployment.read("predictions", sent + 2)] == list(range(1, sent + 3))
 
 
 def test_a_message_that_is_too_large_stops_nothing(deploy):

@@ -38,7 +38,7 @@ def test_a_new_worker_is_ready_only_when_every_task_is_in_service(deploy, tmp_pa
     old = deployment.start(command=toy.COMMAND).ready()
     gate.touch()
     first = deployment.start({"TOY_GATE": str(gate)}, toy.COMMAND)
-    until(lambda: first.request("/readyz") == (503, "Restored 0 of 2 tasks.\n"))
+    until(lambda: first.request("/readyz") == (503, "Restored 0 of 1 tasks.\n"))
     assert not first.logs("ready")
     gate.unlink()
     first.ready()

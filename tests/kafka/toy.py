@@ -13,11 +13,16 @@ import zlib
 from collections import defaultdict
 from types import SimpleNamespace
 
+from redraft.storage import Copied
 from redraftd.engine.join.quotas import Quota
 from redraftd.engine.messages import Commit, Outgoing
 from redraftd.engine.routing.partitioner import partition_of
 
 COMMAND = (sys.executable, "-m", "tests.kafka.toy")
+
+
+def as_it_is(data):
+    return Copied(len(data), lambda: data)
 
 
 class Toy:
@@ -89,10 +94,10 @@ class Toy:
         for record in json.loads(block):
             self._apply(record)
 
-    def snapshot(self):
-        yield "tenants", json.dumps(self.tenants).encode()
+    def copy_state(self):
+        yield "tenants", as_it_is(json.dumps(self.tenants).encode())
         for name, data in self.ballast.items():
-            yield name, data if name in self.changed else None
+            yield name, as_it_is(data) if name in self.changed else None
         self.changed, self.wants_snapshot = set(), False
 
     def load(self, name, data):

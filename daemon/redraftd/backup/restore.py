@@ -8,7 +8,7 @@
 So a restore that is cut off leaves nothing that a worker would run, and can simply be repeated.
 """
 
-from collections.abc import Iterator
+from collections.abc import AsyncIterator, Iterator
 from contextlib import ExitStack
 from dataclasses import replace
 from tempfile import TemporaryFile
@@ -110,14 +110,20 @@ async def _write(
             await changelog.clear()
             head = None
             if task < layout.tasks:
-                parts = ((one.name, one.data) for one in content.entries(task, Kind.PART))
                 journal = (one.data for one in content.entries(task, Kind.JOURNAL))
                 own = {at: offset for at, offset in offsets.items() if at.partition % layout.tasks == task}
-                head = structs.replace(await changelog.fill(parts, journal, own), restoring=False)
+                head = structs.replace(
+                    await changelog.fill(_parts(content, task), journal, own), restoring=False
+                )
                 for messages in _unread(content, task, window):
                     await writer.commit(place(Commit({}, {task: messages}, b""), task, layout, writer.client))
             finished[changelog.partition] = head_record(head)
         await writer.commit(finished, offsets)
+
+
+async def _parts(content: Backup, task: int) -> AsyncIterator[tuple[str, bytes]]:
+    for entry in content.entries(task, Kind.PART):
+        yield entry.name, entry.data
 
 
 def _unread(content: Backup, task: int, window: SendWindow) -> Iterator[list[bytes]]:

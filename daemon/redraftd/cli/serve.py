@@ -46,11 +46,11 @@ async def _serve(status: Status) -> None:
         await asyncio.to_thread(warm_up, status.config)
         await asyncio.to_thread(batches.warm_up)
         notice.cancel()
-        _tune_memory()
+        tune_memory()
         await work(status, port)
 
 
-def _tune_memory() -> None:
+def tune_memory() -> None:
     # A batch makes thousands of short-lived objects and no cycles, so look for cycles seldom.
     gc.freeze()
     gc.set_threshold(50_000, 10, 100)

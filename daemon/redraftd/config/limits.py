@@ -38,6 +38,7 @@ class Limits(Section):
     memory: Positive | str | None = None  # of a worker
     record_bytes: Positive = 256 * 1024
     tenants: Positive = 200_000  # per task
+    replay_seconds: Annotated[float, msgspec.Meta(gt=0)] = 5.0  # of a worker's journals, after a crash
     waiting_bytes: Positive | None = None  # in place of its share of `memory`, as are the next three
     history_bytes: Positive | None = None
     remembered: Positive | None = None

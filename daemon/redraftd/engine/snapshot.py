@@ -1,11 +1,13 @@
 """A task's whole state as named parts, of which only the changed ones are written again."""
 
 from collections.abc import Iterator
+from copy import deepcopy
+from functools import partial
 
 import msgspec
 import numpy as np
 
-from redraft.storage import Format, with_columns
+from redraft.storage import Copied, Format, with_columns
 from redraftd.config.model import Setup
 from redraftd.engine.budget.account import ACCOUNT
 from redraftd.engine.budget.exchange import BudgetExchange, ExchangeState
@@ -123,7 +125,7 @@ class Snapshots:
         for mine, theirs in zip(self._stores, old._stores, strict=True):
             mine.inherit(theirs, move)
 
-    def parts(self) -> Iterator[tuple[str, bytes | None]]:
+    def parts(self) -> Iterator[tuple[str, Copied | None]]:
         """Each part, or None for one that has not changed since it was last written or read."""
         self.finish_loading()
         join, features = self._join, self._join.features
@@ -132,27 +134,28 @@ class Snapshots:
         common, exchanged = self._budgets.common, self._exchange.state
         budget = (common, exchanged) if common["share"].any() or exchanged.share else None
         head = Head(self._models.settings, join.liveness, join.early.table(), join.history.clocks, budget)
-        yield "head", PART.dump(head)
+        yield "head", PART.copied(head)
         for start in range(0, len(self._tenants.names), TENANTS_PER_PART):
             unsaved = self._tenants.used["unsaved"][start : start + TENANTS_PER_PART].any()
-            yield f"tenants/{start // TENANTS_PER_PART}", self._dump_tenants(start) if unsaved else None
+            yield f"tenants/{start // TENANTS_PER_PART}", self._copy_tenants(start) if unsaved else None
         join.index.arrays()  # frees what was retired
         for start in range(1, len(join.index.used), ENTRIES_PER_PART):
             entries = join.index.used[start : start + ENTRIES_PER_PART]
             fired = join.index.fired_with_room()[start : start + len(entries)]
-            yield f"index/{start // ENTRIES_PER_PART}", PART.dump(IndexPart(entries, fired))
+            part = IndexPart(np.frombuffer(entries.tobytes(), ENTRY), fired.copy())  # encoding it takes long
+            yield f"index/{start // ENTRIES_PER_PART}", Copied(entries.nbytes, partial(PART.dump, part))
         for number in np.flatnonzero(features.live).tolist():
             page = FeaturePart(int(features.written[number]), features.page(number))
-            yield f"features/{number}", PART.dump(page) if number in features.unsaved else None
+            yield f"features/{number}", PART.copied(page) if number in features.unsaved else None
         features.unsaved.clear()
         for number, words in enumerate(join.history.pages()):
-            yield f"history/{number}", None if words is None else PART.dump(HistoryPart(words))
-        yield "commands", PART.dump(self._control.state)
+            yield f"history/{number}", None if words is None else PART.copied(HistoryPart(words))
+        yield "commands", PART.copied(self._control.state)
         yield from self._checkpoints.parts()
         if self._owner.state.epoch:  # sharing has been on
-            yield "sharing-member", PART.dump(self._member.state)
-            yield "sharing-owner", PART.dump(self._owner.state)
-        yield "lookup", PART.dump(self._lookup.state)
+            yield "sharing-member", PART.copied(self._member.state)
+            yield "sharing-owner", PART.copied(self._owner.state)
+        yield "lookup", PART.copied(self._lookup.state)
 
     def changed_bytes(self) -> int:
         """About what `parts` would write now."""
@@ -226,7 +229,7 @@ class Snapshots:
             features.unsaved.update(range(len(features.live)))
             self._checkpoints.mark_unsaved()
 
-    def _dump_tenants(self, start: int) -> bytes:
+    def _copy_tenants(self, start: int) -> Copied:
         tenants = self._tenants
         groups: dict[int, int] = {}
         saved: list[SavedTenant | None] = []
@@ -237,7 +240,9 @@ class Snapshots:
                 self._save_tenant(number, groups.setdefault(int(row["group"]), len(groups))) if name else None
             )
         setups = [self._models.groups[number].setup for number in groups]
-        return PART.dump(TenantPart(tenants.used[start : start + TENANTS_PER_PART], setups, saved))
+        rows = tenants.used[start : start + TENANTS_PER_PART]
+        part = TenantPart(rows.copy(), setups, deepcopy(saved))  # quicker than encoding many small arrays
+        return Copied(int(rows["saved_bytes"].sum()), partial(PART.dump, part))
 
     def _save_tenant(self, number: int, setup: int) -> SavedTenant:
         tenants, models, review = self._tenants, self._models.save(number), self._reviews.save(number)

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from redraft.errors import RedraftError
 from redraft.sharing.own_trees import BoostedPool
-from redraft.storage import Format
+from redraft.storage import Copied, Format
 from redraftd.config import Config
 from redraftd.config.labels import milliseconds
 from redraftd.engine.budget.events import BudgetEvent
@@ -199,9 +199,13 @@ class Task:
         self.journal.clear()
         return Commit(*self.outbox.empty(), block)
 
-    def snapshot(self) -> Iterator[tuple[str, bytes | None]]:
+    def copy_state(self) -> Iterator[tuple[str, Copied | None]]:
+        """The parts of a snapshot, with None for one that has not changed. Receive nothing until the last."""
         self.control.note_snapshot()
         return self._snapshots.parts()
+
+    def snapshot(self) -> Iterator[tuple[str, bytes | None]]:
+        return ((name, part.dump() if part else None) for name, part in self.copy_state())
 
     @property
     def wants_snapshot(self) -> bool:

@@ -10,6 +10,8 @@ from typing import Any
 import msgspec
 from aiokafka.coordinator.protocol import ConsumerProtocolMemberAssignment, ConsumerProtocolMemberMetadata
 
+ROUNDS = 16  # the most in which a worker gives up all of a deployment's tasks
+
 
 class Claim(msgspec.Struct):
     """What a worker says when it joins."""
@@ -21,6 +23,7 @@ class Claim(msgspec.Struct):
     version: int = 1  # of the state that it writes
     topics: dict[str, str] = {}  # by role
     task_count: int | None = None
+    leaving: bool = False  # it is stopping, and would first hand its tasks over in turn
 
 
 class Share(msgspec.Struct):
@@ -31,6 +34,7 @@ class Share(msgspec.Struct):
     releasing: bool  # another worker is waiting for a task that this one holds
     settled: bool | None = None  # every task is in service, and stays where it is
     refusal: str | None = None  # how it differs from the deployment that has the group
+    relieved: bool = False  # it is leaving, and others will take its tasks
 
 
 def share_out(claims: Mapping[str, Claim], count: int) -> dict[str, Share]:
@@ -39,7 +43,8 @@ def share_out(claims: Mapping[str, Claim], count: int) -> dict[str, Share]:
     A task that must leave a live worker goes to nobody. That worker snapshots it and joins again, and only
     then does it move. So the new owner, which may run newer code, has no journal to replay.
 
-    While any task is out of service, none that is in service moves.
+    While any task is out of service, none that is in service moves. A worker gives up only a few at a time,
+    so that none waits for the others' snapshots and restores.
     """
     newest_last = sorted(claims, key=lambda member: (claims[member].generation, member))
     holders = {task: member for member in newest_last for task in claims[member].held if task < count}
@@ -48,17 +53,27 @@ def share_out(claims: Mapping[str, Claim], count: int) -> dict[str, Share]:
         member: [task for task in held[member] if task not in claims[member].idle] for member in claims
     }
     all_served = sum(map(len, serving.values())) == count
-    quotas, tasks = _quotas(claims, held, count), {}
+    latest = max(claim.version for claim in claims.values())
+    staying = {member: claim for member, claim in claims.items() if not claim.leaving}
+    if not any(claim.version == latest for claim in staying.values()):
+        staying = dict(claims)
+    quotas, tasks = _quotas(staying, held, count) | dict.fromkeys(claims.keys() - staying.keys(), 0), {}
+    moving = all_served * (1 + count // ROUNDS)
     for member, quota in quotas.items():
         idle = [task for task in held[member] if task in claims[member].idle]
-        tasks[member] = (serving[member] + idle)[: quota if all_served else max(quota, len(serving[member]))]
+        tasks[member] = (serving[member] + idle)[: max(quota, len(serving[member]) - moving)]
     releasing = {member for member in claims if len(tasks[member]) < len(held[member])}
     for task in (task for task in range(count) if task not in holders):
         with_room = (member for member in quotas if len(tasks[member]) < quotas[member])
         tasks[min(with_room, key=lambda member: len(tasks[member]))].append(task)
     urls = {task: claims[member].url for member in claims for task in tasks[member]}
     owners, settled = [urls.get(task) for task in range(count)], all_served and not releasing
-    return {member: Share(sorted(tasks[member]), owners, member in releasing, settled) for member in claims}
+    return {
+        member: Share(
+            sorted(tasks[member]), owners, member in releasing, settled, relieved=member not in staying
+        )
+        for member in claims
+    }
 
 
 def _quotas(claims: Mapping[str, Claim], held: Mapping[str, list[int]], count: int) -> dict[str, int]:

@@ -3,10 +3,15 @@
 Every transaction rewrites the record `head`, which is the authority. All other records are numbered chunks,
 each written once and later tombstoned. The head names the manifest's chunks and the journal's, and the
 manifest names the chunks of each part of the snapshot.
+
+The journal grows while a snapshot is written, so the snapshot's chunks are numbered well past it. At its end,
+the blocks that came meanwhile are written again as the new journal. So whatever a head names lies in the
+partition in the order of its numbers.
 """
 
 import asyncio
-from collections.abc import AsyncIterator, Iterable, Iterator, Mapping
+import time
+from collections.abc import AsyncIterable, AsyncIterator, Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 
 import msgspec
@@ -18,17 +23,17 @@ from redraft.storage import Format
 from redraftd.engine.messages import Outgoing
 from redraftd.engine.task import Task
 from redraftd.kafka.outputs import Writes
-from redraftd.kafka.protocol import Client, Offsets
+from redraftd.kafka.protocol import CHUNK_BYTES, Client, Offsets
 from redraftd.kafka.topics import Layout
 from redraftd.kafka.writer import Writer
 from redraftd.migrations.changelog import name_the_manifests_fields
 
 VERSION = 2  # of the head. It rises whenever an earlier worker could not read what the head names.
 HEAD = b"head"
-CHUNK_BYTES = 500_000  # half of what a topic accepts by default
 TRANSACTION_BYTES = 8 << 20  # of a snapshot, which is then never in memory whole
 RESTORE_BYTES = 16 << 20  # likewise
 TOMBSTONES = 20_000  # in one transaction of a restore, which then has about 300 KB
+GAP = 10**9  # chunk numbers left for the journal during a snapshot, which is years of commits
 MORE, LAST = b"\0", b"\1"  # a chunk's first byte says whether it ends a block
 
 Span = tuple[int, int]  # chunk numbers, from and up to
@@ -44,7 +49,8 @@ class Head(Versioned):
     offsets: list[tuple[str, int, int]] = []  # the next to read, by topic and partition
     manifest: Span = (0, 0)
     journal: Span = (0, 0)
-    next: int = 0  # any chunks between the journal's end and this belong to an unfinished snapshot
+    next: int = 0  # any chunks up to this belong to an unfinished snapshot,
+    staged: int = 0  # from this or the journal's end, whichever is later
     backup: str = ""  # the id of the backup that this is, until a worker has run the task
     restoring: bool = False  # that backup is not yet whole in the topic
 
@@ -94,10 +100,13 @@ class Changelog:
         self._chunk_bytes = min(CHUNK_BYTES, layout.message_bytes[self.partition.topic] - 1024)
         self._head = Head(VERSION, deployment, layout.tasks, backup=backup, restoring=bool(backup))
         self._parts: dict[str, Part] = {}
-        self._pending = Outgoing()
-        self._staged = 0
-        self.journal_bytes = 0
-        self.snapshot_bytes = 0
+        self._turn = asyncio.Lock()  # the head changes only with a transaction, and there is one at a time
+        self._staged: list[bytes] = []  # chunks that come after the head's `next`
+        self._staged_bytes = 0
+        self._failure: BaseException | None = None
+        self._carried: list[bytes] | None = None  # during a snapshot, the journal's blocks since it began
+        self.journal_bytes = self.snapshot_bytes = self.carried_bytes = 0
+        self.replay_seconds = 0.0
 
     async def restore(self, task: Task) -> Offsets | None:
         """Load the task and return its offsets, or None if the partition holds no state."""
@@ -112,39 +121,53 @@ class Changelog:
                 task.load(name, data)
                 self.snapshot_bytes += len(data)
             else:
+                began = time.thread_time()
                 task.replay(data)
+                self.replay_seconds += time.thread_time() - began
                 self.journal_bytes += len(data)
             await asyncio.sleep(0)
         self._parts = stored.parts
-        self._head = replace(head, version=VERSION, next=head.journal[1], backup="")
-        self._discard([(head.journal[1], head.next)])
-        if self._pending.keys:
-            await self._commit({})
+        self._head = replace(head, version=VERSION, next=head.journal[1], staged=0, backup="")
+        if unfinished := _keys([(max(head.staged, head.journal[1]), head.next)]):
+            await self._commit(_tombstones(unfinished))
         return head.next_offsets()
 
     async def commit(self, writes: Writes, journal: bytes, offsets: Offsets, moved: Offsets) -> int:
         """One transaction holds the outputs, the change of state and the offsets. Returns its bytes."""
-        if journal:
-            for chunk in self._split(journal):
-                self._add(chunk)
+        async with self._turn:
+            head, chunks = self._head, list(self._split(journal)) if journal else []
+            start, end = head.journal[1], head.journal[1] + len(chunks)
+            head.journal, head.next = (head.journal[0], end), max(head.next, end)
+            head.offsets = sorted((topic, number, offset) for (topic, number), offset in offsets.items())
             self.journal_bytes += len(journal)
-        self._head.journal = (self._head.journal[0], self._head.next)
-        self._head.offsets = _listed(offsets)
-        return await self._commit(writes, moved)
+            if journal and self._carried is not None:
+                self._carried.append(journal)
+                self.carried_bytes += len(journal)
+            return await self._commit(_numbered(start, chunks), writes, moved)
 
-    async def snapshot(self, parts: Iterable[tuple[str, bytes | None]]) -> None:
-        """The old snapshot and the journal stand until the last transaction, which tombstones them."""
-        kept = {}
-        for name, data in parts:
+    async def snapshot(self, parts: AsyncIterable[tuple[str, bytes | None]]) -> None:
+        """Of the state as of the last commit. Commits may go on, and what they add stays in the journal.
+
+        The old snapshot and the journal stand until the last transaction, which tombstones them.
+        """
+        head, kept, carried = self._head, {}, list[bytes]()
+        self._carried = carried
+        head.staged = head.next = head.journal[1] + GAP
+        async for name, data in parts:
             kept[name] = self._parts[name] if data is None else Part(await self._stage(data), len(data))
         manifest = await self._stage(MANIFEST.dump(Manifest(kept)))
-        head = self._head
-        self._discard([head.manifest, head.journal])
-        self._discard(part.chunks for name, part in self._parts.items() if kept.get(name) is not part)
-        head.manifest, head.journal = manifest, (head.next, head.next)
-        await self._commit({})
-        self._parts, self.journal_bytes = kept, 0
-        self.snapshot_bytes = sum(part.size for part in kept.values())
+        for block in carried:  # which grows meanwhile
+            await self._stage(block)
+        done = len(carried)
+        async with self._turn:
+            self._staged += chain.from_iterable(map(self._split, carried[done:]))
+            replaced = [part.chunks for name, part in self._parts.items() if kept.get(name) is not part]
+            gone = _tombstones(_keys([head.manifest, head.journal, *replaced]))
+            records = self._take_staged()
+            head.manifest, head.journal, head.staged = manifest, (manifest[1], head.next), 0
+            await self._commit(Outgoing(records.keys + gone.keys, records.values + gone.values))
+            self._parts, self.snapshot_bytes = kept, sum(part.size for part in kept.values())
+            self._carried, self.journal_bytes, self.carried_bytes = None, self.carried_bytes, 0
 
     async def clear(self) -> None:
         """Tombstone every chunk. The partition may be damaged, so all of it is read to find them."""
@@ -152,30 +175,35 @@ class Changelog:
         async for _, key, value in (await Tail.of(self._writer.client, self.partition)).records():
             (live.discard if value is None else live.add)(key)
         keys = list(live - {HEAD})
-        while some := keys[-TOMBSTONES:]:
-            del keys[-TOMBSTONES:]
-            self._pending = Outgoing(some, [None] * len(some))
-            await self._commit({})
+        for start in range(0, len(keys), TOMBSTONES):
+            await self._commit(_tombstones(keys[start : start + TOMBSTONES]))
 
     async def fill(
-        self, parts: Iterable[tuple[str, bytes]], journal: Iterable[bytes], offsets: Offsets
+        self, parts: AsyncIterable[tuple[str, bytes]], journal: Iterable[bytes], offsets: Offsets
     ) -> Head:
         """Write a whole state into a partition that is clear. Returns its head."""
         await self.snapshot(parts)
         for block in journal:
             await self._stage(block)
+        await self._commit(self._take_staged())
+        self._head.journal = self._head.journal[0], self._head.next
         await self.commit({}, b"", offsets, {})
         return self._head
 
     async def _stage(self, data: bytes) -> Span:
-        first = self._head.next
+        first = self._head.next + len(self._staged)
         for chunk in self._split(data):
-            self._add(chunk)
-            self._staged += len(chunk)
-            if self._staged >= min(self._writer.window.size(), TRANSACTION_BYTES):
-                await self._commit({})
-            await asyncio.sleep(0)
-        return first, self._head.next
+            self._staged.append(chunk)
+            self._staged_bytes += len(chunk)
+            if self._staged_bytes >= min(self._writer.window.size(), TRANSACTION_BYTES):
+                async with self._turn:
+                    await self._commit(self._take_staged())
+        return first, self._head.next + len(self._staged)
+
+    def _take_staged(self) -> Outgoing:
+        records, self._staged = _numbered(self._head.next, self._staged), []
+        self._head.next, self._staged_bytes = self._head.next + len(records.keys), 0
+        return records
 
     def _split(self, data: bytes) -> Iterator[bytes]:
         start, is_last = 0, False
@@ -185,21 +213,29 @@ class Changelog:
             yield (LAST if is_last else MORE) + memoryview(data)[start:end]
             start = end
 
-    def _add(self, chunk: bytes) -> None:
-        self._pending.keys.append(b"%d" % self._head.next)
-        self._pending.values.append(chunk)
-        self._head.next += 1
+    async def _commit(
+        self,
+        records: Outgoing,
+        writes: Mapping[TopicPartition, Outgoing] = {},
+        offsets: Mapping[TopicPartition, int] = {},
+    ) -> int:
+        head = head_record(self._head)
+        state = Outgoing(records.keys + head.keys, records.values + head.values)
+        if self._failure:  # the head may be ahead of Kafka
+            raise self._failure
+        try:
+            return await self._writer.commit({**writes, self.partition: state}, offsets)
+        except BaseException as error:
+            self._failure = error
+            raise
 
-    def _discard(self, spans: Iterable[Span]) -> None:
-        keys = _keys(spans)
-        self._pending.keys += keys
-        self._pending.values += [None] * len(keys)
 
-    async def _commit(self, writes: Writes, offsets: Mapping[TopicPartition, int] = {}) -> int:
-        records, self._pending, self._staged = self._pending, Outgoing(), 0
-        records.keys.append(HEAD)
-        records.values.append(msgspec.json.encode(self._head))
-        return await self._writer.commit(writes | {self.partition: records}, offsets)
+def _numbered(first: int, chunks: list[bytes]) -> Outgoing:
+    return Outgoing([*_keys([(first, first + len(chunks))])], [*chunks])
+
+
+def _tombstones(keys: Sequence[bytes | None]) -> Outgoing:
+    return Outgoing([*keys], [None] * len(keys))
 
 
 def head_record(head: Head | None) -> Outgoing:
@@ -232,7 +268,7 @@ class StoredState:
 
 
 class Tail:
-    """Finds records by reading a partition backwards, in growing windows.
+    """Finds records by reading a partition backwards, in windows that grow while they find none.
 
     So a restore stops at the oldest record that it needs, however far behind compaction is.
     """
@@ -275,14 +311,14 @@ class Tail:
 
     async def _find(self, keys: set[bytes]) -> dict[bytes, bytes]:
         found: dict[bytes, bytes] = {}
-        end, width, oldest = self._end, 4 + len(keys), self._end
+        end, misses, oldest = self._end, 0, self._end
         while len(found) < len(keys) and end > self._start:
-            start, window = max(self._start, end - width), {}
+            start, window = max(self._start, end - ((4 + len(keys) - len(found)) << misses)), {}
             async for offset, key, value in self._client.records(self.partition, start, end):
                 if key in keys and key not in found:
                     window[key], oldest = value or b"", min(oldest, offset)
             found |= window
-            end, width = start, width * 2
+            end, misses = start, 0 if window else misses + 1
         if HEAD not in keys:
             self._end = oldest
         return found
@@ -297,10 +333,6 @@ def _newest_first(parts: dict[str, Part]) -> Iterator[dict[str, Part]]:
             yield some
             some, size = {}, 0
     yield some
-
-
-def _listed(offsets: Offsets) -> list[tuple[str, int, int]]:
-    return sorted((topic, number, offset) for (topic, number), offset in offsets.items())
 
 
 def _keys(spans: Iterable[Span]) -> list[bytes]:

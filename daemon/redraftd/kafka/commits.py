@@ -15,8 +15,6 @@ from redraftd.kafka.writer import Writer
 COMMIT_RECORDS = 16_384  # more in a transaction would save no CPU, and add latency
 OUTPUT_BYTES = 256  # about what a record causes, however short it is
 IDLE_SECONDS = 600  # Kafka closes a segment only on a write, and compacts only closed ones
-JOURNAL_BYTES = 16 << 20  # a smaller journal is not worth a snapshot,
-REPLAY_SECONDS = 3.0  # unless it would take this long to replay
 
 
 @dataclass
@@ -34,13 +32,12 @@ class Commits:
     def __init__(
         self, view: Running, writer: Writer, changelog: Changelog, meters: Meters, wake: asyncio.Event
     ):
-        self.replay_seconds = 0.0  # the engine's time since the last snapshot
         self._view, self._writer, self._changelog, self._meters = view, writer, changelog, meters
         self._wake = wake
         self._offsets: Offsets = {}
         self._consumed = _Consumed()
         self._written_per_byte = 1.0  # in the last transaction, against `_Consumed.size`
-        self._snapshot_seconds, self._committed_at = 0.0, time.monotonic()
+        self._committed_at = time.monotonic()
         self._in_flight: asyncio.Task[None] | None = None
 
     def room(self, record_bytes: int, most_bytes: int) -> int:
@@ -67,8 +64,6 @@ class Commits:
             self._offsets, self._committed_at = dict(offsets), time.monotonic()
             self._in_flight = asyncio.create_task(self._write(commit, moved, self._consumed))
             self._consumed = _Consumed()
-        if self._snapshot_due():
-            await self.snapshot()
 
     async def flush(self) -> None:
         if self._in_flight:
@@ -78,24 +73,6 @@ class Commits:
     def abandon(self) -> None:
         if self._in_flight:
             self._in_flight.cancel()
-
-    async def snapshot(self) -> None:
-        """The task must have received nothing since `commit`."""
-        await self.flush()
-        if self._changelog.journal_bytes or self._view.task.wants_snapshot:
-            began = time.monotonic()
-            await self._changelog.snapshot(self._view.task.snapshot())
-            self.replay_seconds, self._snapshot_seconds = 0.0, time.monotonic() - began
-            self._meters.snapshots.observe(self._snapshot_seconds)
-            self._show_sizes()
-
-    def _snapshot_due(self) -> bool:
-        task, journal = self._view.task, self._changelog.journal_bytes
-        return (
-            task.wants_snapshot
-            or (journal >= JOURNAL_BYTES and journal >= task.changed_bytes())
-            or (journal > 0 and self.replay_seconds >= max(REPLAY_SECONDS, 4 * self._snapshot_seconds))
-        )
 
     async def _write(self, commit: Commit, moved: Offsets, consumed: _Consumed) -> None:
         meters, layout, began = self._meters, self._writer.layout, time.monotonic()
@@ -107,7 +84,7 @@ class Commits:
             raise
         if consumed.size:
             self._written_per_byte = written / consumed.size
-        self._show_sizes()
+        self._view.show_sizes(self._changelog.snapshot_bytes, self._changelog.journal_bytes)
         meters.commits.observe(time.monotonic() - began)
         if consumed.oldest_ms is not None:
             meters.latency.observe(max(0.0, time.time() - consumed.oldest_ms / 1000))
@@ -115,7 +92,3 @@ class Commits:
             meters.consumed.labels(source).inc(count)
         for partition, messages in writes.items():
             meters.produced.labels(layout.role_of(partition.topic)).inc(len(messages.values))
-
-    def _show_sizes(self) -> None:
-        self._view.snapshot_bytes = self._changelog.snapshot_bytes
-        self._view.journal_bytes = self._changelog.journal_bytes

@@ -29,8 +29,11 @@ class Fetcher:
         self._requests: dict[int, asyncio.Task[None]] = {}  # by broker
         self._retry_at: dict[TopicPartition, float] = {}
 
-    async def fill(self, buffers: Mapping[int, FetchBuffer]) -> None:
-        """Ask each broker that is free for what the tasks want, and return when one is free again."""
+    async def fill(self, buffers: Mapping[int, FetchBuffer], others: list[asyncio.Task[None]]) -> None:
+        """Ask each broker that is free for what the tasks want.
+
+        It returns when one is free again, or when one of the `others` ends.
+        """
         wanted = to_fetch(buffers.values(), self._layout, self._is_crowded, self._buffer_bytes)
         now = time.monotonic()
         by_leader: dict[int, dict[TopicPartition, Wanted]] = defaultdict(dict)
@@ -47,7 +50,9 @@ class Fetcher:
         if not self._requests:
             await asyncio.sleep(BUSY_SECONDS)
             return
-        await asyncio.wait(self._requests.values(), timeout=seconds, return_when=asyncio.FIRST_COMPLETED)
+        await asyncio.wait(
+            [*self._requests.values(), *others], timeout=seconds, return_when=asyncio.FIRST_COMPLETED
+        )
         for leader in [leader for leader, request in self._requests.items() if request.done()]:
             self._requests.pop(leader).result()
 

@@ -19,6 +19,7 @@ from redraftd.kafka.protocol import resubscribe
 from redraftd.kafka.security import async_connection
 
 REBALANCE_MS = 60_000  # how long the group waits for a member to join again
+HEARTBEAT_MS = 100  # a heartbeat is how a worker hears of a rebalance, for which a moving task waits
 NEVER_SECONDS = 10**9  # for Faust's commit timer: the tasks' transactions commit the offsets
 
 
@@ -45,7 +46,7 @@ class Group:
             "partition_assignment_strategy": [assignor],
             "enable_auto_commit": False,
             "session_timeout_ms": config.kafka.session_timeout_ms,
-            "heartbeat_interval_ms": config.kafka.session_timeout_ms // 10,
+            "heartbeat_interval_ms": HEARTBEAT_MS,
             "rebalance_timeout_ms": REBALANCE_MS,
             "request_timeout_ms": REBALANCE_MS + 5000,  # a join is answered when the rebalance ends
             "max_poll_interval_ms": 2 * REBALANCE_MS,

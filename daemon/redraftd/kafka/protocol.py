@@ -26,6 +26,7 @@ from redraftd.kafka.batches import Fetched, committed
 Offsets = dict[TopicPartition, int]
 PARTITION_BYTES = 4 << 20  # of a fetch: enough that the request's own cost does not count
 RESPONSE_BYTES = 4 * PARTITION_BYTES
+CHUNK_BYTES = 500_000  # the most in a record of the state: half of what a topic accepts by default
 THROTTLED_BYTES = 64 << 10  # the least that a fetch shrinks to under a quota
 _LATEST, _EARLIEST = -1, -2
 _UNCOMMITTED, _COMMITTED = 0, 1
@@ -123,7 +124,7 @@ class Client:
     ) -> AsyncIterator[tuple[int, bytes | None, bytes | None]]:
         """Committed offsets, keys and values. A range may end in a marker or a gap, so go by position."""
         while start < end:
-            wanted = {partition: Wanted(start, PARTITION_BYTES)}
+            wanted = {partition: Wanted(start, min(PARTITION_BYTES, (end - start) * CHUNK_BYTES))}
             found = await self.fetch(self.leader(partition), wanted, 0.5, aborted_too)
             for fetched in found.values():
                 if not isinstance(fetched, Fetched):

@@ -31,6 +31,7 @@ from redraftd.kafka.fetch_buffer import FetchBuffer
 from redraftd.kafka.fitter import Fitter
 from redraftd.kafka.registry import Registry
 from redraftd.kafka.send_window import SendWindow
+from redraftd.kafka.snapshots import Snapshotter, Turns
 from redraftd.kafka.status import Running, Status
 from redraftd.kafka.topics import Layout
 from redraftd.kafka.writer import MARK, Writer
@@ -49,6 +50,7 @@ class Host:
     layout: Layout
     registry: Registry | None
     window: SendWindow
+    snapshots: Turns = field(default_factory=Turns)
     turn: asyncio.Lock = field(default_factory=asyncio.Lock)  # one slice at a time, with I/O in between
 
 
@@ -76,10 +78,11 @@ class Runner:
         self._wake.set()
 
     def retire(self) -> None:
-        """Commit, snapshot and end."""
+        """Commit, snapshot and end, as soon as no other task is taking a snapshot."""
         self.retiring = True
-        self._wake.set()
-        if self.number not in self._host.status.running:
+        if self.number in self._host.status.running:
+            self._snapshots.queue_last()
+        else:
             self.job.cancel()
 
     async def _run(self) -> None:
@@ -88,21 +91,25 @@ class Runner:
         async with Writer(status.config, layout, self.number, self._host.window) as self._writer:
             changelog = Changelog(self._writer, layout, status.config.name, self.number)
             self._commits = Commits(self._view, self._writer, changelog, status.meters, self._wake)
+            self._snapshots = Snapshotter(self._view, changelog, status, self._host.snapshots, self._wake)
             try:
                 await self._restore(changelog)
                 self._announce(time.monotonic() - began)
-                while not self.retiring:
+                while not self._snapshots.has_last_turn:
                     await self._step()
                     await self._wake.wait()
                     self._wake.clear()
-                await self._commits.snapshot()
+                await self._commits.flush()
+                await self._snapshots.take_last()
             finally:
                 if status.running.pop(self.number, None):
                     status.meters.departed.update(self._view.task.counted())
                 self._commits.abandon()
+                self._snapshots.abandon()
 
     async def _restore(self, changelog: Changelog) -> None:
         stored = await changelog.restore(self._view.task)
+        self._view.replay_seconds = changelog.replay_seconds
         self._view.task.start()
         self.buffer.received = {at: offset for at, offset in (stored or {}).items() if at in self._partitions}
         inbox = TopicPartition(self._host.layout.names["inbox"], self.number)
@@ -140,7 +147,6 @@ class Runner:
         status, view = self._host.status, self._view
         status.running[self.number] = view
         status.meters.restores.observe(seconds)
-        self._commits.replay_seconds = seconds if view.journal_bytes else 0
         logs.info(
             "restored",
             f"Task {self.number} is running: {len(status.running)} of {len(status.assigned)}.",
@@ -164,6 +170,7 @@ class Runner:
             await self._adopt()
         if time.monotonic() > self._mark_inbox_at:
             await self._commits.flush()
+            await self._snapshots.finish()  # the writer has one transaction at a time
             await inbox_owner.mark(self._writer, self._host.status.config.name)
             self._mark_inbox_at = time.monotonic() + inbox_owner.RENEW_SECONDS
         for fetched in self.buffer.take():
@@ -182,7 +189,7 @@ class Runner:
 
     async def _receive(self, fetched: Fetched) -> None:
         received, partition = self.buffer.received, fetched.partition
-        while received[partition] != fetched.end and not self.retiring:
+        while received[partition] != fetched.end and not self._snapshots.has_last_turn:
             if fits := self._view.task.fits_needed(min(self._slice, fetched.end - received[partition])):
                 await asyncio.wait(map(asyncio.wrap_future, fits))
             try:
@@ -229,10 +236,16 @@ class Runner:
 
     @contextmanager
     def _timed(self) -> Iterator[None]:
-        began = time.thread_time()
+        began, events = time.thread_time(), len(self._view.task.journal)
         yield
-        self._commits.replay_seconds += time.thread_time() - began
+        if len(self._view.task.journal) > events:
+            self._view.replay_seconds += time.thread_time() - began
 
     async def _commit(self) -> None:
         force, self._reassigned = self._reassigned, False
         await self._commits.commit(self.buffer.received, force)
+        await self._snapshots.keep_up()
+        if self.number in self._host.status.running and self._snapshots.is_due():
+            await self._commits.flush()
+            if self._snapshots.is_due():  # another task may have begun meanwhile
+                await self._snapshots.begin()

@@ -60,6 +60,10 @@ class Running:
     snapshot_bytes: int = 0
     journal_bytes: int = 0
     labels_read_to_ms: int = 0
+    replay_seconds: float = 0.0  # the engine's time on what is in the journal
+
+    def show_sizes(self, snapshot: int, journal: int) -> None:
+        self.snapshot_bytes, self.journal_bytes = snapshot, journal
 
 
 @dataclass

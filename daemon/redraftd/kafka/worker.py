@@ -2,6 +2,7 @@
 
 import asyncio
 import gc
+import math
 import time
 from contextlib import suppress
 
@@ -24,6 +25,7 @@ from redraftd.kafka.topics import SOURCES, Layout, ensure_topics
 from redraftd.kafka.watermarks import Watermarks
 
 LEAVE_SECONDS = 5  # after which the group finds out by the session's timeout
+HANDOVER_SECONDS = 15  # then all go at once, so that half of Kubernetes' default grace period is left
 
 
 class Worker:
@@ -41,6 +43,7 @@ class Worker:
         self._generation = -1
         self._may_rejoin = self._ready = False
         self._failures, self._failed_at = 0, 0.0
+        self._leave_at = math.inf
 
     async def run(self) -> None:
         """Until `status.stopping`."""
@@ -49,21 +52,29 @@ class Worker:
         await self._group.start()
         jobs = [asyncio.create_task(job) for job in (watermarks.run(), self._poll_group())]
         try:
-            while not status.stopping:
+            while not status.stopping or self._is_handing_over():
                 status.polled_at = time.monotonic()
                 for job in jobs:
                     if job.done():
                         job.result()
-                await fetcher.fill({n: one.buffer for n, one in self._runners.items() if not one.retiring})
+                buffers = {n: one.buffer for n, one in self._runners.items()}
+                await fetcher.fill(buffers, [one.job for one in self._runners.values()])
                 await self._tend()
         finally:
-            status.stopping = True
+            status.stopping, self._leave_at = True, -math.inf
             fetcher.stop()
             await self._retire_all()
             for job in jobs:
                 job.cancel()
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._group.leave(), LEAVE_SECONDS)
+
+    def _is_handing_over(self) -> bool:
+        """A worker that must stop runs on, while the others take its tasks in turn."""
+        status, now = self._status, time.monotonic()
+        self._leave_at = min(self._leave_at, now + HANDOVER_SECONDS)
+        has_peers = any(url not in (None, status.url) for url in status.owners)
+        return bool(self._runners) and has_peers and status.reachable and now < self._leave_at
 
     async def _poll_group(self) -> None:
         while True:
@@ -83,7 +94,9 @@ class Worker:
 
     def _on_assigned(self, partitions: set[TopicPartition], generation: int) -> None:
         status, share = self._status, self._assignor.share
-        if status.stopping or share.refusal:
+        if self._assignor.sent.leaving and not share.relieved:
+            self._leave_at = -math.inf
+        if time.monotonic() > self._leave_at or share.refusal:
             return
         status.assigned, status.owners, status.joining_since = frozenset(share.tasks), share.owners, None
         status.has_settled |= None not in share.owners if share.settled is None else share.settled
@@ -108,15 +121,20 @@ class Worker:
         running = self._status.running
         idle = tuple(number for number, one in self._runners.items() if one.retiring or number not in running)
         self._assignor.claim = replace(
-            self._assignor.claim, held=tuple(self._runners), generation=self._generation, idle=idle
+            self._assignor.claim,
+            held=tuple(self._runners),
+            generation=self._generation,
+            idle=idle,
+            leaving=self._status.stopping,
         )
 
     def _needs_assignment(self) -> bool:
-        """To let go of tasks, to start one that has failed, or to tell the group that all are restored."""
+        """To let go of tasks, to start one that has failed, or to say that all are restored or must go."""
         share, claim, sent = self._assignor.share, self._assignor.claim, self._assignor.sent
         has_news = not claim.idle and set(sent.held) - set(sent.idle) != set(claim.held)
         is_missing = not self._status.assigned <= self._runners.keys()
-        return share.releasing or is_missing or (share.settled is False and has_news)
+        is_leaving = claim.leaving and not sent.leaving
+        return share.releasing or is_missing or is_leaving or (share.settled is False and has_news)
 
     async def _tend(self) -> None:
         """Clear away tasks that have ended, and ask for a fresh assignment if one is needed."""
@@ -126,18 +144,19 @@ class Worker:
                 f'A running deployment with other topics has the name "{status.config.name}": {refusal}. '
                 "Give this one another name. To change a deployment's topics, stop all of its workers first."
             )
-        if ended := [number for number, runner in self._runners.items() if runner.job.done()]:
-            if any([self._failed(self._runners.pop(number)) for number in ended]):  # noqa: C419 - pops them all
-                self._failures = self._failures + 1 if time.monotonic() - self._failed_at < 60 else 0
-                self._failed_at = time.monotonic()
-                await self._reread_limits()
-            gc.collect()
+        ended = [number for number, runner in self._runners.items() if runner.job.done()]
+        if any([self._failed(self._runners.pop(number)) for number in ended]):  # noqa: C419 - pops them all
+            self._failures = self._failures + 1 if time.monotonic() - self._failed_at < 60 else 0
+            self._failed_at = time.monotonic()
+            await self._reread_limits()
         self._claim()
         needed = self._needs_assignment()
         rested = time.monotonic() - self._failed_at >= min(30, 2**self._failures - 1)
         if needed and rested and self._may_rejoin and not any(one.retiring for one in self._runners.values()):
             self._may_rejoin = False
             await self._group.join()
+        if ended:
+            gc.collect()
         was_ready, self._ready = self._ready, not status.why_not_ready()
         if self._ready and not was_ready:
             logs.info("ready", "Ready.", url=status.url, tasks=sorted(status.running))

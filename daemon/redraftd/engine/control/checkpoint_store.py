@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 from msgspec.structs import replace
 
-from redraft.storage import Format
+from redraft.storage import Copied, Format
 from redraftd.config import Config
 from redraftd.config.labels import milliseconds
 from redraftd.engine.control import tenant_snapshot
@@ -154,18 +154,18 @@ class CheckpointStore:
                 self._unsaved.add(new // TENANTS_PER_PART)
                 self._weigh(new)
 
-    def parts(self) -> Iterator[tuple[str, bytes | None]]:
+    def parts(self) -> Iterator[tuple[str, Copied | None]]:
         """A large snapshot is a part of its own, which is written once."""
         for part in sorted({tenant // TENANTS_PER_PART for tenant in self._histories}):
             tenants = range(part * TENANTS_PER_PART, (part + 1) * TENANTS_PER_PART)
             histories = {tenant: self._histories[tenant] for tenant in tenants if tenant in self._histories}
             for tenant, history in histories.items():
                 for one in (one for one in history.checkpoints if len(one.snapshot) > SMALL_BYTES):
-                    data = PART.dump(SnapshotPart(one.snapshot)) if one.number > history.saved else None
+                    data = PART.copied(SnapshotPart(one.snapshot)) if one.number > history.saved else None
                     yield f"checkpoint/{tenant}/{one.number}", data
                 history.saved = history.taken
             light = {n: _light(histories[n]) for n in histories} if part in self._unsaved else None
-            yield f"checkpoints/{part}", PART.dump(HistoryPart(light)) if light else None
+            yield f"checkpoints/{part}", PART.copied(HistoryPart(light)) if light else None
         self._unsaved.clear()
         self._unsaved_bytes = 0
 
