@@ -98,13 +98,16 @@ def differences(before, after, path=()):
 
 def test_every_part_of_a_snapshot_is_carried():
     """A new store needs an `inherit` method, a place in `Snapshots`, and some content from `lived`."""
-    run = lived(1, sharing=True)
+    run = lived(1, sharing=True, model=MODEL | {"budget": "30%"}, tenants={TENANTS[5]: {"budget": "5%"}})
     run.send("instances", *payments(4, 1, START, TENANTS[:1])[0])  # into the deleted one's row, so none moves
     run.snapshot()
     before = {name: storage.unpack(data) for name, data in run.parts[0].items()}
     assert {part["type"] for part in before.values()} >= {
         part.__struct_config__.tag for part in get_args(snapshot.Part)
     }
+    tenants = before["tenants/0"]["tenants"]
+    assert None not in before["head"].values()
+    assert [field for field in tenants[0] if all(one[field] is None for one in tenants)] == []
     resized(run, 1)
     after = {name: storage.unpack(data) for name, data in run.parts[0].items()}
     for parts in before, after:  # these are packed anew, and the test above shows that they are whole

@@ -71,7 +71,7 @@ class _Router:
                 return [(task, data) for task in range(self._homes.count)]
             case inbox.Question() | inbox.Answer() | inbox.Shared():  # a task that starts sends these again
                 return []
-            case inbox.BudgetReport() | inbox.BudgetGrant():  # the new tasks start their accounts afresh
+            case inbox.BudgetReport() | inbox.BudgetGrant():  # the new tasks ask each other anew
                 return []
             case inbox.Deleted():  # no new task has a journal to purge
                 return []

@@ -19,6 +19,7 @@ class Move(NamedTuple):
     takes_key: Callable[[str], bool]  # whether this name's home was the old task, and is the new one
     takes_partition: Callable[[int], bool]  # likewise, for what was read from this partition
     takes_rest: bool  # true for one of an old task's heirs, which gets what has neither key nor partition
+    fraction: float  # of an amount that the old task's heirs divide
 
     def pairs(self) -> list[tuple[int, int]]:
         return list(zip(self.old.tolist(), self.new.tolist(), strict=True))

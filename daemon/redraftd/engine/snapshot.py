@@ -108,6 +108,7 @@ class Snapshots:
         self._stores: list[Movable] = [
             engine.models,
             engine.join,
+            engine.budgets,
             engine.member,
             engine.owner,
             lookup,

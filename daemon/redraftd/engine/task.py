@@ -4,6 +4,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
+from math import gcd
 from typing import Any
 
 import numpy as np
@@ -147,7 +148,8 @@ class Task:
         names = old.engine.tenants.names
         numbers = np.array([tenants.add(one) if one and takes_key(one) else -1 for one in names], np.int64)
         moving = np.flatnonzero(numbers >= 0)
-        move = Move(moving, numbers[moving], numbers, takes_key, takes_partition, takes_partition(old.number))
+        rest, fraction = takes_partition(old.number), gcd(here.count, there.count) / here.count
+        move = Move(moving, numbers[moving], numbers, takes_key, takes_partition, rest, fraction)
         self._snapshots.inherit(old._snapshots, move)
 
     def start(self) -> None:

@@ -15,6 +15,7 @@ from redraftd.engine.budget.account import (
     settle,
 )
 from redraftd.engine.columns import Places
+from redraftd.engine.move import Move
 from redraftd.engine.output.results import Scored
 from redraftd.engine.tenants.arrays import TenantArrays
 from redraftd.engine.tenants.models import TenantModels
@@ -35,6 +36,13 @@ class Budgets:
         """Give a tenant a budget of its own, or with None, take it away."""
         self.own.put(tenant, accounts)
         self._models.sizes.note_budget(tenant, self.own.bytes_of(tenant))
+
+    def inherit(self, old: "Budgets", move: Move) -> None:
+        """The credit, or the debt, is divided. The tasks then find their `extra` shares anew."""
+        mine, theirs = self.common, old.common
+        mine["share"] = np.maximum(mine["share"], theirs["share"])
+        for column in "records", "credit", "transfer", "recent", "recent_flags", "at_least":
+            mine[column] += (theirs[column] * move.fraction).astype(mine[column].dtype)
 
     def spend(self, groups: list[Scored]) -> None:
         """Change the verdicts on an event's new records to what the budgets allow, in the event's order."""
