@@ -50,4 +50,4 @@ def assert_same(found, expected, without=("time",)):
     assert found.keys() == expected.keys()
     for tenant in expected:
         for one, other in zip(found[tenant], expected[tenant], strict=True):
-            assert one == other
+            assert one == other, (one, other)

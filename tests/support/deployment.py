@@ -31,7 +31,7 @@ class Deployment:
     def configure(self, **keys):
         """Rewrite the file, for the workers started from now on. `kafka` and `http` are merged."""
         self.keys |= keys | {key: self.keys[key] | keys.get(key, {}) for key in ("kafka", "http")}
-        self.path.write_text(yaml.safe_dump(self.keys))
+        self.path.write_text(yaml.safe_dump(self.keys, sort_keys=False))
         self.config = parse(self.keys)
         self.topics = topic_names(self.config)
 
