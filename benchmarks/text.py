@@ -39,6 +39,6 @@ if __name__ == "__main__":
     measure("a category", draw.choice(["Paris", "Lyon", "Nice"], RECORDS).tolist())
     measure("a category with spaces", draw.choice(["New York", "San Jose", "Le Mans"], RECORDS).tolist())
     measure("an id", [str(uuid.UUID(bytes=draw.bytes(16))) for _ in range(RECORDS)])
-    measure("a time", (np.datetime64("2026-01-01T00:00:00") + 60 * np.arange(RECORDS)).astype(str).tolist())
+    measure("a time", (np.datetime64("2026-01-01T00:00:00") + 600 * np.arange(RECORDS)).astype(str).tolist())
     measure("a list of 3", list(tags), np.array([words[7] in some for some in tags]))
     measure("a text of 15 words", list(texts), np.array([words[30] in text for text in texts]))
