@@ -34,7 +34,7 @@ class Query(msgspec.Struct, forbid_unknown_fields=True):
             raise ValueError(f"concern must be any, or one of {', '.join(CONCERNS)}")
 
 
-class Row(msgspec.Struct, gc=False):
+class Row(msgspec.Struct, gc=False, order=True):
     rank: float  # in the query's order; names break ties
     tenant: str
     concerns: tuple[str, ...]
@@ -116,7 +116,7 @@ def merged(parts: Iterable[Fleet], query: Query) -> Fleet:
             whole.matching += part.matching
             whole.has_costs |= part.has_costs
     whole.totals, whole.concerns = dict(totals), dict(concerns)
-    whole.tenants.sort(key=lambda row: (row.rank, row.tenant))
+    whole.tenants.sort()
     del whole.tenants[query.offset + query.limit :]
     return whole
 
