@@ -13,7 +13,8 @@ Places: TypeAlias = Array  # integers: positions in a batch
 
 
 def take(rows: Rows, places: Places) -> Rows:
-    return rows if _is_all(places, rows.size) else rows.take(places)
+    """`places` may be a column of a table, for which the kernel would be compiled again in mid-stream."""
+    return rows if _is_all(places, rows.size) else rows.take(np.ascontiguousarray(places))
 
 
 def pick(items: Sequence[T], places: Places) -> list[T]:
