@@ -40,7 +40,7 @@ class Version(msgspec.Struct, frozen=True):
         assert self.trees
         scores = self.trees.scores(rows, flagged)
         if self.earlier:
-            return logit(NEWEST * expit(scores) + (1 - NEWEST) * expit(self.earlier.scores(rows, flagged)))
+            scores = logit(NEWEST * expit(scores) + (1 - NEWEST) * expit(self.earlier.scores(rows, flagged)))
         return scores
 
 
@@ -80,7 +80,7 @@ def fit(
     prune: bool,
     rejected: Sequence[Rejection] = (),
 ) -> Fit:
-    """With `prune`, records have been withdrawn, and so are the edits of `rule` that rested on them."""
+    """With `prune`, labels were withdrawn or corrected, and the edits of `rule` that rested on them go."""
     factors = influence(sample.records) if sample.size else np.zeros(0)
     sample, weights = sample.where(factors > 0), (sample.records["weight"] * factors)[factors > 0]
     records = sample.records
@@ -100,7 +100,7 @@ def fit(
         others_agree = changes.sum() - by_tenant.max() > -1e-6
         if changes.sum() > SUPPORTED * np.sqrt(changes @ changes) and others_agree:
             proposal, rule = _proposal(draft.rule, changes[later]), parsed(draft.rule)
-        elif changes.sum() >= 0 and later.mean() < PATIENCE:
+        elif changes.sum() >= 0 and later.mean() < PATIENCE and not prune:
             return Fit(trees, draft)
 
     chances = expit(trees.scores(sample.rows, records["flagged"]))

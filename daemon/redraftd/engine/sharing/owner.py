@@ -30,7 +30,7 @@ PIECES = 256  # are merged, so that their overhead stays small beside their byte
 SPACING, SPACING_POWER, FEWEST_NEW, MOST_NEW = 1.1, 0.7, 50, 5000
 # A fit is then due once the new records' excess loss, or their number, is this share of the earlier ones'.
 EXCESS, GROWTH = 0.02, 0.5
-URGENT = 0.1  # the gain of a draft whose trial should not wait for those
+URGENT = 0.1  # the gain of a draft that does not wait for those, since its trial is judged at a fit
 RECENT = 0.7  # the share of the records that the last trees must have seen, to have a say beside the next
 KEPT_REJECTIONS = 32  # each is run on the whole sample at every fit
 KEPT_REVISIONS = 100  # to which a rollback can return
@@ -42,7 +42,7 @@ class OwnerState(msgspec.Struct, tag="owner"):
     pieces: list[Sample] = []
     seen: int = 0  # records received
     fitted: int = 0  # of those, by the last fit
-    loss: float = 0  # the squared errors of the predictions for the rest
+    loss: float = 0  # the squared errors of the predictions for those since
     corrected: float = 0  # the labels that have changed since, as a share of the rarer class
     epoch: int = 0  # a fit that began in an earlier one is thrown away
     tainted: bool = False  # the last fit had records that are now withdrawn
@@ -88,9 +88,8 @@ class Owner:
         records["arrived"] = state.seen + 1 + np.arange(len(records))
         state.seen += len(records)
         if len(records):
-            state.loss += len(records) * float(
-                np.average(records["surprise"] ** 2, weights=records["weight"])
-            )
+            loss = np.average(records["surprise"] ** 2, weights=records["weight"])
+            state.loss += len(records) * float(loss)
         state.pieces.append(Sample(records, event.sample.rows))
         if (
             sum(piece.size for piece in state.pieces) > SLACK * SAMPLE_RECORDS
