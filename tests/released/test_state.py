@@ -20,6 +20,8 @@ from tests.support.waiting import until
 from tests.support.worker import COMMAND
 
 STATE = read("state")
+for answer in STATE["verdicts"]["créé"]:  # which has no labels, so its probability is this version's prior
+    del answer["probability"]
 PROBES, LEFT, TENANTS = STATE["probes"], STATE["left"], STATE["tenants"]
 DELETED = ("gone", "erased")
 

@@ -18,12 +18,13 @@ from redraftd.engine.tenants import classes
 from redraftd.engine.tenants.table import BASELINE, DECIDED, MODEL, NO_VERDICT, REVISED
 
 Columns = dict[str, list[Any]]
-encode = msgspec.json.Encoder().encode
+_encoder = msgspec.json.Encoder()
+encode = _encoder.encode
 
 
 def messages(columns: Columns) -> list[bytes]:
     """One JSON object per row. A value of UNSET is left out."""
-    return list(map(encode, map(_struct(*columns), *columns.values())))
+    return _encoder.encode_lines(map(_struct(*columns), *columns.values())).split(b"\n")[:-1]
 
 
 @cache

@@ -9,7 +9,7 @@ store's format, and the oldest page goes first. What is kept depends only on the
 import msgspec
 import numpy as np
 
-from redraft.compiled import Array, Struct, array_at, int64, leaf
+from redraft.compiled import Array, Struct, array_at, int64, kernel, leaf
 from redraft.features.rows import Rows, mix
 from redraft.impact import Evidence
 from redraft.pool import NO_CLASS
@@ -139,30 +139,7 @@ class RecentRecords:
         return self._held[tenant][0][: self._table["count"][tenant]] if tenant in self._held else _NOTHING[0]
 
     def _add_page(self, tenant: int, needed: int) -> None:
-        """And drop the oldest that can be spared."""
-        state, kept, old = self._table[tenant], self._kept(tenant), self._held.get(tenant, _NOTHING)[1]
-        size = max(min(len(old) // 2, PAGE), FIRST_PAGE, min(4 * needed, PAGE), needed)
-        wanted, first, cut = min(max(int(state["lessons"]) // 4, FEWEST), MOST), 0, 0
-        while first < len(kept):
-            following = int(np.searchsorted(kept["back"], kept["back"][first], "right"))
-            if len(kept) - following < wanted and len(old) - cut + size <= MOST_BYTES:
-                break
-            first, cut = following, int(kept["back"][first])
-        count, start = len(kept) - first, len(old) - cut
-        room = 1 + size // max(
-            start // count if count else needed // 4, SHORT
-        )  # for records like those so far
-        rows, pages = np.zeros(count + room + room // 4, KEPT), np.zeros(start + size, np.uint8)
-        rows[:count], pages[:start] = kept[first:], old[cut:]
-        rows["at"][:count] -= cut
-        rows["back"][:count] -= cut
-        state["count"], state["room"], state["page"], state["ends"] = (
-            count,
-            len(rows),
-            (start, size),
-            (0, size),
-        )
-        self._hold(tenant, rows, pages)
+        self._hold(tenant, *_with_new_page(self._table, tenant, *self._held.get(tenant, _NOTHING), needed))
 
     def _hold(self, tenant: int, kept: Array, pages: Array) -> None:
         self._held[tenant] = kept, pages
@@ -244,6 +221,33 @@ def _count(counts: Array, side: bool) -> None:
     counts[int(side)] += 1
     if counts[0] + counts[1] >= HALVED_AT:
         counts[0], counts[1] = counts[0] / 2, counts[1] / 2
+
+
+@kernel
+def _with_new_page(table: Array, tenant: int, kept: Array, old: Array, needed: int) -> tuple[Array, Array]:
+    """A tenant's KEPT rows and pages, with room for another page and less the oldest that can be spared."""
+    state = table[tenant]
+    size = max(min(len(old) // 2, PAGE), FIRST_PAGE, min(4 * needed, PAGE), needed)
+    wanted, first, cut = min(max(state.lessons // 4, FEWEST), MOST), 0, 0
+    while first < state.count:
+        following = first
+        while following < state.count and kept[following].back == kept[first].back:
+            following += 1
+        if state.count - following < wanted and len(old) - cut + size <= MOST_BYTES:
+            break
+        first, cut = following, kept[first].back
+    count, start = state.count - first, len(old) - cut
+    room = 1 + size // max(start // count if count else needed // 4, SHORT)  # for records like those so far
+    rows, pages = np.zeros(count + room + room // 4, KEPT), np.zeros(start + size, np.uint8)
+    for place in range(count):
+        rows[place] = kept[first + place]
+        rows[place].at -= cut
+        rows[place].back -= cut
+    for at in range(np.uint64(start)):
+        pages[at] = old[np.uint64(cut) + at]
+    state.count, state.room = count, len(rows)
+    state.page[0], state.page[1], state.ends[0], state.ends[1] = start, size, 0, size
+    return rows, pages
 
 
 @leaf
