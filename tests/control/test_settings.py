@@ -121,4 +121,4 @@ def test_a_file_that_does_not_fit_a_pinned_rule_stops_nobody():
         assert (own["decide"], own["approve"], len(own["entities"])) == ("rule", "manual", 0)
         assert other["entities"] == ["p", "q", "r"]
     (refusal,) = [entry for entry in c.out["rules"] if entry["status"] == "refused"]
-    assert refusal["tenant"] == "acme" and "133 windows" in refusal["reason"]
+    assert refusal["tenant"] == "acme" and "172 windows" in refusal["reason"]

@@ -42,6 +42,7 @@ from redraftd.engine.sharing.exchange import Exchange
 from redraftd.engine.snapshot import Snapshots
 from redraftd.engine.tenant_lookup import TenantLookup
 from redraftd.engine.tenants.model_memory import ModelMemory
+from redraftd.engine.tenants.reconfiguration import is_outdated
 from redraftd.migrations.engine import journal_from_1
 
 AnyEvent = (
@@ -234,7 +235,9 @@ class Task:
         return [fit for pool in pools if isinstance(pool, BoostedPool) for fit in pool.fits_needed(labels)]
 
     def outdated(self) -> list[str]:
-        return self.engine.models.outdated()
+        return [
+            name for name, at in self.engine.tenants.numbers.items() if is_outdated(self.engine.models, at)
+        ]
 
     def _route(self, messages: Messages, decoded: Decoded, now: int) -> None:
         """Apply the messages of this task's tenants, and forward the others."""

@@ -22,6 +22,7 @@ from redraftd.engine.output.results import Scored
 from redraftd.engine.sharing.member import MemberState
 from redraftd.engine.steps import new_steps
 from redraftd.engine.task import Task
+from redraftd.engine.tenants.reconfiguration import is_outdated
 from redraftd.engine.tenants.table import BASELINE, COST, DECIDED, LABELLED, MISTAKES, MODEL, REVISED, SCORES
 
 View = dict[str, Any]
@@ -33,7 +34,7 @@ def summary(engine: Engine, tenant: int) -> View:
         "tenant": engine.tenants.names[tenant],
         "kind": models.group_of(tenant).main.kind.name,
         **{name: row[name].item() for name in ("seq", "revision", "frozen", "paused", "pinned", "records")},
-        "outdated": models.is_outdated(tenant),
+        "outdated": is_outdated(models, tenant),
         "labelled": int(row["scores"][BASELINE, LABELLED]),
         "mistakes": int(row["scores"][DECIDED, MISTAKES]),
         "baseline_mistakes": int(row["scores"][BASELINE, MISTAKES]),

@@ -19,6 +19,7 @@ from redraftd.engine.join.label_feed import FEEDS, feeds_of
 from redraftd.engine.metrics.confusion import RECENT
 from redraftd.engine.metrics.deltas import Key, totals
 from redraftd.engine.task import Task
+from redraftd.engine.tenants.reconfiguration import is_outdated
 from redraftd.engine.tenants.table import BASELINE, COST, DECIDED, LABELLED, MISTAKES, MODEL, TENANT, WAITING
 from redraftd.web.metrics_families import COUNTS, RIVALS, Values, counters, gauge, gauges
 
@@ -136,7 +137,7 @@ def _outdated(engine: Engine) -> int:
     ]
     outdated = np.isin(rows["group"], others) & ~rows["pinned"] & (rows["seq"] > 0)
     for name in models.settings.overrides.keys() & numbers.keys():
-        outdated[numbers[name]] = models.is_outdated(numbers[name])
+        outdated[numbers[name]] = is_outdated(models, numbers[name])
     return int(outdated.sum())
 
 

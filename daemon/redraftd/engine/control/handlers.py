@@ -17,6 +17,7 @@ from redraftd.engine.control.tenant_snapshot import TenantSnapshot, import_count
 from redraftd.engine.engine import Engine
 from redraftd.engine.events import Configure, Label
 from redraftd.engine.sharing.events import SHARED
+from redraftd.engine.tenants.reconfiguration import moves
 from redraftd.engine.tenants.succession import is_manual
 
 Entry = dict[str, Any]  # a message of the rules topic
@@ -78,7 +79,9 @@ class Handlers:
     def configure(self, settings: Configure) -> list[Entry]:
         """Move tenants to a changed configuration, with a checkpoint of any main model that has learned."""
         models, entries = self.engine.models, []
-        for tenant, setup in models.moves(settings):
+        before, models.settings = models.settings, settings
+        models.succession.adjusts = not settings.on_arrival
+        for tenant, setup in moves(models, before):
             old, facts, was_parked = models.group_of(tenant).setup, {}, tenant in models.parked.tenants
             name = self.engine.tenants.names[tenant]
             said = {"tenant": name, "command": "configure", "time": settings.now}

@@ -28,7 +28,6 @@ from redraftd.engine.tenants.sizes import Sizes
 from redraftd.engine.tenants.succession import Succession, is_manual
 from redraftd.engine.tenants.table import ASIDE, MISTAKES, MODEL, PARKED, TenantNumbers, Tenants
 
-_key = msgspec.json.Encoder().encode
 TOO_MANY = -1
 REASON_LENGTH = 500
 
@@ -36,7 +35,7 @@ REASON_LENGTH = 500
 class TenantModels:
     def __init__(self, tenants: Tenants, settings: Configure, tolerant: bool = False) -> None:
         """Unless it is `tolerant`, as a task's is, a model's error is raised."""
-        self.tenants, self.settings, self._tolerant = tenants, settings, tolerant
+        self.tenants, self._settings, self._tolerant = tenants, settings, tolerant
         self.restoring = tolerant  # what was stored cannot be refused
         self._has_inherited = False
         self.groups = Groups(tenants, settings.default)
@@ -45,6 +44,16 @@ class TenantModels:
         self.shared_rule: Callable[[int], SharedRule | None] = lambda tenant: None  # which sharing sets
         self.parked, self.scorecards = Parked(), Scorecards()
         self._failures: list[SetAside] = []  # that the journal does not have yet
+
+    @property
+    def settings(self) -> Configure:
+        return self._settings
+
+    @settings.setter
+    def settings(self, settings: Configure) -> None:
+        """No tenant follows them until it is changed."""
+        self._settings = settings
+        self.groups.follow(settings.default)
 
     def group_of(self, tenant: int) -> Group:
         return self.groups[int(self.tenants.table["group"][tenant])]
@@ -234,45 +243,6 @@ class TenantModels:
         return [one for one in failures if self.aside.get(one.tenant, {}).get(one.model) is one]
 
     # Changes.
-
-    def moves(self, settings: Configure) -> list[tuple[int, Setup]]:
-        """Take new settings, and list the tenants that must `change` to follow them."""
-        old, self.settings, rows = self.settings, settings, self.tenants.used
-        self.groups.follow(settings.default)
-        self.succession.adjusts = not settings.on_arrival
-        named, moves = old.overrides.keys() | settings.overrides.keys(), []
-        learners = rows["learned"] > 0
-        cases = list(zip(rows["group"].tolist(), rows["pinned"].tolist(), learners.tolist(), strict=True))
-        decided: dict[tuple[Any, ...], Setup | None] = {}
-        for name, tenant in self.tenants.numbers.items():
-            if (case := (*cases[tenant], name in named and name)) not in decided:
-                setup = self._successor(tenant, old)
-                decided[case] = None if _key(setup) == _key(self.group_of(tenant).setup) else setup
-            if successor := decided[case]:
-                moves.append((tenant, successor))
-        return moves
-
-    def _successor(self, tenant: int, old: Configure) -> Setup:
-        name, row, succession = self.tenants.names[tenant], self.tenants.table[tenant], self.succession
-        wanted, current, restart = self.wanted(name), self.group_of(tenant).setup, self.settings.restart
-        main = wanted.learners["model"]
-        goes_on = any(succession.same(learner, main) for learner in current.learners.values())
-        keep = row["pinned"] or (row["learned"] and not goes_on and not restart)
-        is_same_file = (old.default, old.overrides) == (self.settings.default, self.settings.overrides)
-        stays = is_same_file and not restart and not succession.same(current.learners["model"], main)
-        untouched = wanted == old.overrides.get(name, old.default)
-        if untouched and (keep or stays or main == current.learners["model"]):
-            return succession.overruled(current, wanted)  # so an imported tenant keeps its own policy
-        return succession.keeping_models(wanted, current) if keep else wanted
-
-    def is_outdated(self, tenant: int) -> bool:
-        """Whether it kept a main model which the configuration no longer gives it."""
-        wanted = self.wanted(self.tenants.names[tenant]).learners["model"]
-        is_wanted = self.succession.same(self.group_of(tenant).main.learner, wanted)
-        return not is_wanted and not self.tenants.table["pinned"][tenant]
-
-    def outdated(self) -> list[str]:
-        return [name for name, tenant in self.tenants.numbers.items() if self.is_outdated(tenant)]
 
     def check(self, setup: Setup, saved: Mapping[str, bytes | None]) -> None:
         """Refuse what `change` would have to set aside."""
