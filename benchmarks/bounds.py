@@ -1,6 +1,6 @@
 """Mistakes on simulated streams against the paper's bounds, as n and the revision distance grow.
 
-python benchmarks/bounds.py [--plot docs/bounds.png]
+python benchmarks/bounds.py [--plot docs/images/bounds.png]
 """
 
 import argparse

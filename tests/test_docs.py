@@ -1,22 +1,33 @@
-"""The manual's examples work as they are written."""
+"""The manual's examples work as they are written, and its reference is that of the code."""
 
 import re
+import runpy
 import shlex
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
+from urllib.request import urlopen
 
+import msgspec
 import pytest
 import yaml
 
+from redraft import kinds
 from redraftd.cli import application
-from redraftd.config import parse
+from redraftd.config import Config, parse
+from redraftd.config.model import Policy
 from redraftd.engine.engine import settings_of
+from tests.deploy.scraping import Scraped
+from tests.support.cluster import Cluster
+from tests.support.steering import REVWINN
+from tests.support.waiting import until
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+DOCS = ROOT / "docs"
+PAGES = [*sorted(ROOT.glob("*.md")), ROOT / "examples/README.md", *sorted(DOCS.rglob("*.md"))]
 OFFLINE = {"backtest", "rule", "models", "train", "merge", "predict", "cv"}
-each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 
 
 def blocks(page, language):
@@ -36,6 +47,17 @@ def commands(page):
 def anchors(page):
     headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
     return {re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def links(page):
+    return re.findall(r"\]\((?!https?:)([^)]+)\)", page.read_text())
+
+
+def tables(page):
+    """For each table, the heading of its first column, and the names in backticks below that."""
+    for table in re.findall(r"(?:^\|.*\n)+", page.read_text(), re.MULTILINE):
+        heading, *cells = [line.split("|")[1].strip() for line in table.splitlines()]
+        yield heading, re.findall(r"`([^`{]+)[^`]*`", " ".join(cells))
 
 
 @pytest.fixture
@@ -60,26 +82,86 @@ def test_examples(page, scratch):
 
 @each_page
 def test_links(page):
-    for target in re.findall(r"\]\((?!https?:)([^)]+)\)", page.read_text()):
+    for target in links(page):
         name, _, anchor = target.partition("#")
         linked = page.parent / name if name else page
         assert linked.exists(), target
         assert not anchor or anchor in anchors(linked), target
 
 
-def test_the_readme_lists_every_page():
-    assert {f"docs/{page.name}" for page in PAGES[1:]} <= set(
-        re.findall(r"docs/[\w-]+\.md", PAGES[0].read_text())
-    )
+def test_the_front_page_lists_every_page():
+    listed = {DOCS / target for target in ["README.md", *links(DOCS / "README.md")]}
+    assert set(DOCS.rglob("*.md")) <= listed
 
 
-def test_going_live(deploy, scratch):
-    deployment = deploy(model=yaml.safe_load((ROOT / "examples/redraft.yaml").read_text())["model"])
+def test_the_reference_has_every_command_and_option():
+    script = runpy.run_path(DOCS / "commands.py")
+    assert script["PAGE"].read_text() == script["render"](), "Run python docs/commands.py"
+
+
+def keys_of(kind, path=""):
+    """The dotted path of every key that holds a value, and not further keys."""
+    if isinstance(kind, msgspec.inspect.DictType) and isinstance(kind.value_type, msgspec.inspect.StructType):
+        return keys_of(kind.value_type, f"{path}NAME.")
+    for choice in getattr(kind, "types", [kind]):
+        if isinstance(choice, msgspec.inspect.StructType):
+            return {key for field in choice.fields for key in keys_of(field.type, f"{path}{field.name}.")}
+    return {path.removesuffix(".")}
+
+
+def test_the_reference_has_every_key_and_no_other():
+    keys = keys_of(msgspec.inspect.type_info(Config)) - {"model"} | {"model.kind", "model.rule"}
+    for section in Policy, kinds.find("rule").options:
+        keys |= keys_of(msgspec.inspect.type_info(section), "model.")
+    documented = {
+        f"{section}.{name}".lstrip(".")
+        for heading, names in tables(DOCS / "reference/configuration.md")
+        if heading.startswith("Key")
+        for section in re.findall(r"`(.*?)`", heading) or [""]
+        for name in names
+    }
+    assert documented == keys
+
+
+def test_the_reference_has_every_metric_and_no_other():
+    status = Scraped(Cluster(model=REVWINN | {"budget": "5%"})).status
+    status.layout = SimpleNamespace(tasks=1)
+    found = list(tables(DOCS / "reference/metrics.md"))
+    counts = dict(found)["`COUNT`"]
+    named = {name for heading, names in found if heading in ("Gauge", "Name") for name in names}
+    served = set()
+    for family in status.meters.registry.collect():
+        name = family.name.removeprefix("redraft_") + "_total" * (family.type == "counter")
+        count = re.sub(r"^fleet_|^tenant_|_total$", "", name)
+        served.add(count if count in counts else re.sub(r"^process_.*", "process_*", name))
+    assert named | set(counts) == served
+
+
+def test_the_tutorial(deploy, scratch, capsys):
+    """Its commands, with the tests' broker and worker in place of `redraft broker` and `redraft serve`."""
+    page, example = DOCS / "tutorial.md", "examples/cards.yaml"
+    keys = yaml.safe_load((ROOT / example).read_text())
+    deployment = deploy(**{key: keys[key] for key in ("input", "labels", "model")})
     worker = deployment.start().ready()
     deployment.configure(http={"port": worker.port})
-    for words in commands(ROOT / "docs/going-live.md")[2:]:
-        words = [deployment.path if word == "examples/redraft.yaml" else word for word in words]
-        done = subprocess.run([sys.executable, "-m", "redraftd.cli", *words], capture_output=True, text=True)
-        assert done.returncode == 0, done.stderr
-        deployment.read("mistakes", 1)
-        assert ("5,000" if words[0] == "send" else "acme") in done.stdout + done.stderr
+
+    def run(words):
+        words = [str(deployment.path) if word == example else word for word in words]
+        command, arguments, _ = application().parse_args(words, exit_on_error=False)
+        command(*arguments.args, **arguments.kwargs)
+        return capsys.readouterr().out
+
+    _, backtest, _, _, tail, tenants, explain, pending, approve, _ = commands(page)
+    output = run(backtest)
+    for diff in blocks(page, "text")[2:]:
+        assert all(line.strip() in output for line in diff.splitlines()), output
+
+    produce = [sys.executable, "examples/produce.py", "--config", deployment.path, "--seconds", "2"]
+    subprocess.run(produce, check=True)
+    until(lambda: "amount > 900" in (listed := run(pending)) and "by card within" in listed)
+    assert '"prediction"' in run(tail) and "arcade" in run(tenants)
+    assert "large and unverified" in run(explain)
+    assert "1 applied" in run(approve)
+    body = re.search(r"curl localhost:8000(\S+) -d '(.*)'", page.read_text())
+    with urlopen(f"http://127.0.0.1:{worker.port}{body[1]}", body[2].encode()) as answer:
+        assert '"prediction":false,"baseline":true' in answer.read().decode()

@@ -164,7 +164,7 @@ def test_slots_are_reused_and_their_rows_survive_growth():
 
 
 def test_the_manuals_kind_that_does_not_merge_is_served_from_an_entry_point(tmp_path):
-    blocks = (Path(__file__).parents[1] / "docs/python.md").read_text().split("```")
+    blocks = (Path(__file__).parents[1] / "docs/guides/python.md").read_text().split("```")
     source = next(block for block in blocks if "class LastLabelPool" in block)
     (tmp_path / "last_label.py").write_text(source.removeprefix("python"))
     (info := tmp_path / "last_label-1.dist-info").mkdir()

@@ -1,4 +1,4 @@
-# Redraft's own configuration file: see docs/configuration.md.
+# Redraft's own configuration file: see docs/reference/configuration.md.
 # The chart fills in what you leave out of these:
 #   name                  NAMESPACE.RELEASE, so that no two releases share topics or a consumer group
 #   limits.memory         resources.limits.memory, from which a worker derives every bound
@@ -98,7 +98,7 @@ networkPolicy:
   # Egress is open while this is empty. Otherwise it is these rules, DNS and the other workers.
   egress: []
 
-# The rule owners' web pages: see docs/console.md. Its url, proxy and read_only go under config.console.
+# The rule owners' web pages: see docs/guides/console.md. Its url, proxy and read_only go under config.console.
 console:
   enabled: false
   # What people sign in with, unless config.console.proxy is set. With no name, the chart makes a random one.
@@ -125,8 +125,8 @@ prometheusRule:
   alertLabels: {}
   # Names of alerts to leave out.
   disabled: []
-  # Where your people can read docs/runbook.md.
-  runbookUrl: docs/runbook.md
+  # Where your people can read docs/guides/runbook.md.
+  runbookUrl: docs/guides/runbook.md
 
 dashboards:
   # ConfigMaps for Grafana's sidecar. They show every release, so enable them in only one.

@@ -190,7 +190,7 @@ def test_every_kind_is_listed_and_its_options_described(redraft):
 
 
 def test_the_manuals_plug_in_works_through_its_entry_point(tmp_path):
-    page = (Path(__file__).parents[2] / "docs/python.md").read_text()
+    page = (Path(__file__).parents[2] / "docs/guides/python.md").read_text()
     source = next(
         block for block in re.findall(r"```python\n(.*?)```", page, re.S) if "class Uniform" in block
     )

@@ -17,7 +17,7 @@ tests:
           - exp_labels: {job: redraft, severity: critical}
             exp_annotations:
               summary: No worker answers Prometheus.
-              runbook_url: docs/runbook.md#redraftdown
+              runbook_url: docs/guides/runbook.md#redraftdown
 
   - name: RedraftKafkaUnreachable. A short outage passes.
     interval: 1m
@@ -33,7 +33,7 @@ tests:
           - exp_labels: {job: redraft, severity: critical}
             exp_annotations:
               summary: A worker cannot reach Kafka.
-              runbook_url: docs/runbook.md#redraftkafkaunreachable
+              runbook_url: docs/guides/runbook.md#redraftkafkaunreachable
 
   - name: RedraftTasksNotRunning. Tasks on several workers add up.
     interval: 1m
@@ -52,7 +52,7 @@ tests:
           - exp_labels: {job: redraft, severity: critical}
             exp_annotations:
               summary: Nobody runs 1 of the tasks, so their tenants get no predictions.
-              runbook_url: docs/runbook.md#redrafttasksnotrunning
+              runbook_url: docs/guides/runbook.md#redrafttasksnotrunning
 
   - name: RedraftLagging. A stall fires. A large lag that is seconds of work does not.
     interval: 1m
@@ -71,7 +71,7 @@ tests:
           - exp_labels: {job: redraft, severity: warning, source: instances}
             exp_annotations:
               summary: The instances topic holds over a minute of unread work.
-              runbook_url: docs/runbook.md#redraftlagging
+              runbook_url: docs/guides/runbook.md#redraftlagging
 
   - name: RedraftTasksFailing. One failure is no alert.
     interval: 1m
@@ -86,7 +86,7 @@ tests:
           - exp_labels: {job: redraft, severity: warning}
             exp_annotations:
               summary: Tasks keep being dropped and restored.
-              runbook_url: docs/runbook.md#redrafttasksfailing
+              runbook_url: docs/guides/runbook.md#redrafttasksfailing
 
   - name: RedraftRebalancing. A rollout is no alert.
     interval: 1m
@@ -101,7 +101,7 @@ tests:
           - exp_labels: {job: redraft, severity: warning}
             exp_annotations:
               summary: The consumer group has not settled for half an hour.
-              runbook_url: docs/runbook.md#redraftrebalancing
+              runbook_url: docs/guides/runbook.md#redraftrebalancing
 
   - name: RedraftRestarting. One restart is no alert.
     interval: 1m
@@ -116,7 +116,7 @@ tests:
           - exp_labels: {job: redraft, severity: warning}
             exp_annotations:
               summary: A worker keeps restarting.
-              runbook_url: docs/runbook.md#redraftrestarting
+              runbook_url: docs/guides/runbook.md#redraftrestarting
 
   - name: RedraftMemoryHigh
     interval: 1m
@@ -134,7 +134,7 @@ tests:
           - exp_labels: {job: redraft, severity: warning}
             exp_annotations:
               summary: A worker uses over 85% of its memory limit.
-              runbook_url: docs/runbook.md#redraftmemoryhigh
+              runbook_url: docs/guides/runbook.md#redraftmemoryhigh
 
   - name: RedraftModelsFull
     interval: 1m
@@ -150,7 +150,7 @@ tests:
           - exp_labels: {job: redraft, severity: critical}
             exp_annotations:
               summary: The models fill their memory, so new tenants are refused. Ids may have been taken for tenants.
-              runbook_url: docs/runbook.md#redraftmodelsfull
+              runbook_url: docs/guides/runbook.md#redraftmodelsfull
 
   - name: RedraftModelsSetAside
     interval: 1m
@@ -164,7 +164,7 @@ tests:
           - exp_labels: {job: redraft, severity: warning}
             exp_annotations:
               summary: A model has failed and is set aside, for 2 of the tenants.
-              runbook_url: docs/runbook.md#redraftmodelssetaside
+              runbook_url: docs/guides/runbook.md#redraftmodelssetaside
 
   - name: RedraftStateLost. A loss before the first scrape fires, and ends after an hour.
     interval: 1m
@@ -181,7 +181,7 @@ tests:
           - exp_labels: {job: redraft, severity: critical}
             exp_annotations:
               summary: A task's state was gone, and its tenants started again from the configured model.
-              runbook_url: docs/runbook.md#redraftstatelost
+              runbook_url: docs/guides/runbook.md#redraftstatelost
 
   - name: RedraftStateLost. So does one in an old process.
     interval: 1m
@@ -196,7 +196,7 @@ tests:
           - exp_labels: {job: redraft, severity: critical}
             exp_annotations:
               summary: A task's state was gone, and its tenants started again from the configured model.
-              runbook_url: docs/runbook.md#redraftstatelost
+              runbook_url: docs/guides/runbook.md#redraftstatelost
 
   - name: RedraftOffsetsLost. A loss before the first scrape fires, and ends after an hour.
     interval: 1m
@@ -212,7 +212,7 @@ tests:
           - exp_labels: {job: redraft, severity: critical, source: labels}
             exp_annotations:
               summary: Kafka deleted messages of the labels topic before they were read.
-              runbook_url: docs/runbook.md#redraftoffsetslost
+              runbook_url: docs/guides/runbook.md#redraftoffsetslost
 
   - name: RedraftOffsetsLost. So does one in an old process.
     interval: 1m
@@ -227,7 +227,7 @@ tests:
           - exp_labels: {job: redraft, severity: critical, source: labels}
             exp_annotations:
               summary: Kafka deleted messages of the labels topic before they were read.
-              runbook_url: docs/runbook.md#redraftoffsetslost
+              runbook_url: docs/guides/runbook.md#redraftoffsetslost
 
   - name: RedraftDeadLetters. Forwarded records do not dilute the share.
     interval: 1m
@@ -245,7 +245,7 @@ tests:
           - exp_labels: {job: redraft, severity: warning}
             exp_annotations:
               summary: 5% of messages are refused.
-              runbook_url: docs/runbook.md#redraftdeadletters
+              runbook_url: docs/guides/runbook.md#redraftdeadletters
 
   - name: RedraftAssumingPaused
     interval: 1m
@@ -261,7 +261,7 @@ tests:
           - exp_labels: {job: redraft, severity: warning}
             exp_annotations:
               summary: The label feed is silent, so no labels are assumed and models do not learn.
-              runbook_url: docs/runbook.md#redraftassumingpaused
+              runbook_url: docs/guides/runbook.md#redraftassumingpaused
 
   - name: RedraftWaitingRoomShort. Two workers that are half full do not fit in one. Three fit in two.
     interval: 1m
@@ -284,7 +284,7 @@ tests:
           - exp_labels: {job: redraft, severity: warning}
             exp_annotations:
               summary: Waiting records would nearly fill their memory if one worker went.
-              runbook_url: docs/runbook.md#redraftwaitingroomshort
+              runbook_url: docs/guides/runbook.md#redraftwaitingroomshort
 
   - name: RedraftRecordsOverflowing
     interval: 1m
@@ -300,7 +300,7 @@ tests:
           - exp_labels: {job: redraft, severity: warning}
             exp_annotations:
               summary: More records wait than fit in memory, so a sample is learned and counts are estimates.
-              runbook_url: docs/runbook.md#redraftrecordsoverflowing
+              runbook_url: docs/guides/runbook.md#redraftrecordsoverflowing
 
   - name: RedraftLabelsUnmatched
     interval: 1m
@@ -317,7 +317,7 @@ tests:
           - exp_labels: {job: redraft, severity: warning}
             exp_annotations:
               summary: Over a tenth of late labels find no record.
-              runbook_url: docs/runbook.md#redraftlabelsunmatched
+              runbook_url: docs/guides/runbook.md#redraftlabelsunmatched
 
   - name: RedraftTenantsFellBack
     interval: 1m
@@ -332,7 +332,7 @@ tests:
           - exp_labels: {job: redraft, severity: warning}
             exp_annotations:
               summary: The guard has handed some tenant's verdicts back to the frozen rule.
-              runbook_url: docs/runbook.md#redrafttenantsfellback
+              runbook_url: docs/guides/runbook.md#redrafttenantsfellback
 
   - name: RedraftTenantsWorse
     interval: 1m
@@ -349,7 +349,7 @@ tests:
           - exp_labels: {job: redraft, severity: warning}
             exp_annotations:
               summary: The frozen rule would do clearly better for 3 of the tenants.
-              runbook_url: docs/runbook.md#redrafttenantsworse
+              runbook_url: docs/guides/runbook.md#redrafttenantsworse
 
   - name: RedraftRuleMisfit. A field that another worker gets, or that comes at last, is only optional.
     interval: 1m
@@ -366,7 +366,7 @@ tests:
           - exp_labels: {job: redraft, severity: warning, field: ts, problem: type}
             exp_annotations:
               summary: A rule cannot use the field ts (type).
-              runbook_url: docs/runbook.md#redraftrulemisfit
+              runbook_url: docs/guides/runbook.md#redraftrulemisfit
 
   - name: RedraftRevisionsPending. A move between workers does not start the day again.
     interval: 1m
@@ -382,7 +382,7 @@ tests:
           - exp_labels: {job: redraft, severity: info}
             exp_annotations:
               summary: Revisions have been waiting for approval for a day.
-              runbook_url: docs/runbook.md#redraftrevisionspending
+              runbook_url: docs/guides/runbook.md#redraftrevisionspending
 
   - name: RedraftDown, with no target at all
     alert_rule_test:
@@ -392,4 +392,4 @@ tests:
           - exp_labels: {severity: critical}
             exp_annotations:
               summary: No worker answers Prometheus.
-              runbook_url: docs/runbook.md#redraftdown
+              runbook_url: docs/guides/runbook.md#redraftdown

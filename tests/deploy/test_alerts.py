@@ -23,15 +23,12 @@ def test_every_alert_has_tests_and_a_runbook_entry():
     assert {(case["alertname"], "exp_alerts" in case) for case in cases} == {
         (name, fires) for name in names for fires in (True, False)
     }
-    assert re.findall(r"^## (\w+)$", (ROOT / "docs/runbook.md").read_text(), re.MULTILINE) == names
+    assert re.findall(r"^## (\w+)$", (ROOT / "docs/guides/runbook.md").read_text(), re.MULTILINE) == names
     assert all(rule["annotations"]["runbook_url"].endswith(f"#{rule['alert'].lower()}") for rule in RULES)
 
 
-def test_promtool_passes_the_metrics_and_the_docs_name_them_all():
+def test_promtool_passes_the_metrics():
     cluster = Cluster(model=REVWINN, challengers={"other": REVWINN | {"rule": "a"}})
     cluster.send("instances", *stream(0, 1000))
     text = Scraped(cluster).scrape().text
     run("promtool", "check", "metrics", input=text)
-    documented = set(re.findall(r"`(?:redraft_)?(\w+)", (ROOT / "docs/metrics.md").read_text()))
-    for name in re.findall(r"^# TYPE redraft_(?!process_)(\w+)", text, re.MULTILINE):
-        assert {name, re.sub(r"^fleet_|^tenant_|_total$", "", name)} & documented, name

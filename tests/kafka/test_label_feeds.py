@@ -91,5 +91,5 @@ def test_no_week_is_worse_than_the_frozen_rule(deploy):
         print(f"{name}: worst {max(ours - frozen):+}, {ours[-1]}/{frozen[-1]}")
         worse += [name] * bool(np.any(ours > 1.05 * frozen + 5))
         assert ours[-1] < frozen[-1] or "0.005" in name
-    assert len(worse) <= 5 and all("0.005" in name for name in worse), worse  # docs/labels.md has the figures
+    assert len(worse) <= 5 and all("0.005" in name for name in worse), worse  # see docs/benchmarks.md
     until(lambda: any("reviews, 0.2, 0" in log["tenants"] for log in worker.logs("label-feed")))

@@ -8,7 +8,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: No worker answers Prometheus.
-          runbook_url: docs/runbook.md#redraftdown
+          runbook_url: docs/guides/runbook.md#redraftdown
 
       - alert: RedraftKafkaUnreachable
         expr: min by (namespace, job) (redraft_kafka_reachable{job=~".*redraft.*"}) == 0
@@ -16,7 +16,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: A worker cannot reach Kafka.
-          runbook_url: docs/runbook.md#redraftkafkaunreachable
+          runbook_url: docs/guides/runbook.md#redraftkafkaunreachable
 
       - alert: RedraftTasksNotRunning
         expr: |
@@ -26,7 +26,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: Nobody runs {{ $value }} of the tasks, so their tenants get no predictions.
-          runbook_url: docs/runbook.md#redrafttasksnotrunning
+          runbook_url: docs/guides/runbook.md#redrafttasksnotrunning
 
       - alert: RedraftLagging
         expr: |
@@ -36,7 +36,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: The {{ $labels.source }} topic holds over a minute of unread work.
-          runbook_url: docs/runbook.md#redraftlagging
+          runbook_url: docs/guides/runbook.md#redraftlagging
 
       - alert: RedraftTasksFailing
         expr: sum by (namespace, job) (increase(redraft_task_failures_total{job=~".*redraft.*"}[5m])) > 0
@@ -44,7 +44,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Tasks keep being dropped and restored.
-          runbook_url: docs/runbook.md#redrafttasksfailing
+          runbook_url: docs/guides/runbook.md#redrafttasksfailing
 
       - alert: RedraftRebalancing
         expr: max by (namespace, job) (increase(redraft_rebalances_total{job=~".*redraft.*"}[5m])) > 0
@@ -52,14 +52,14 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: The consumer group has not settled for half an hour.
-          runbook_url: docs/runbook.md#redraftrebalancing
+          runbook_url: docs/guides/runbook.md#redraftrebalancing
 
       - alert: RedraftRestarting
         expr: max by (namespace, job) (changes(redraft_process_start_time_seconds{job=~".*redraft.*"}[30m])) > 2
         labels: {severity: warning}
         annotations:
           summary: A worker keeps restarting.
-          runbook_url: docs/runbook.md#redraftrestarting
+          runbook_url: docs/guides/runbook.md#redraftrestarting
 
       - alert: RedraftMemoryHigh
         expr: |
@@ -70,7 +70,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: A worker uses over 85% of its memory limit.
-          runbook_url: docs/runbook.md#redraftmemoryhigh
+          runbook_url: docs/guides/runbook.md#redraftmemoryhigh
 
       - alert: RedraftModelsFull
         expr: |
@@ -81,14 +81,14 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: The models fill their memory, so new tenants are refused. Ids may have been taken for tenants.
-          runbook_url: docs/runbook.md#redraftmodelsfull
+          runbook_url: docs/guides/runbook.md#redraftmodelsfull
 
       - alert: RedraftModelsSetAside
         expr: sum by (namespace, job) (redraft_flagged_tenants{job=~".*redraft.*", state="set_aside"}) > 0
         labels: {severity: warning}
         annotations:
           summary: A model has failed and is set aside, for {{ $value }} of the tenants.
-          runbook_url: docs/runbook.md#redraftmodelssetaside
+          runbook_url: docs/guides/runbook.md#redraftmodelssetaside
 
   # A loss is found at start-up, often before the first scrape. So a young series that is not zero fires too.
   - name: redraft-data
@@ -102,7 +102,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: A task's state was gone, and its tenants started again from the configured model.
-          runbook_url: docs/runbook.md#redraftstatelost
+          runbook_url: docs/guides/runbook.md#redraftstatelost
 
       - alert: RedraftOffsetsLost
         expr: |
@@ -114,7 +114,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: Kafka deleted messages of the {{ $labels.source }} topic before they were read.
-          runbook_url: docs/runbook.md#redraftoffsetslost
+          runbook_url: docs/guides/runbook.md#redraftoffsetslost
 
       - alert: RedraftDeadLetters
         expr: |
@@ -124,7 +124,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $value | humanizePercentage }} of messages are refused."
-          runbook_url: docs/runbook.md#redraftdeadletters
+          runbook_url: docs/guides/runbook.md#redraftdeadletters
 
   - name: redraft-learning
     rules:
@@ -134,7 +134,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: The label feed is silent, so no labels are assumed and models do not learn.
-          runbook_url: docs/runbook.md#redraftassumingpaused
+          runbook_url: docs/guides/runbook.md#redraftassumingpaused
 
       - alert: RedraftWaitingRoomShort
         expr: |
@@ -145,14 +145,14 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Waiting records would nearly fill their memory if one worker went.
-          runbook_url: docs/runbook.md#redraftwaitingroomshort
+          runbook_url: docs/guides/runbook.md#redraftwaitingroomshort
 
       - alert: RedraftRecordsOverflowing
         expr: sum by (namespace, job) (increase(redraft_overflowed_total{job=~".*redraft.*"}[15m])) > 0
         labels: {severity: warning}
         annotations:
           summary: More records wait than fit in memory, so a sample is learned and counts are estimates.
-          runbook_url: docs/runbook.md#redraftrecordsoverflowing
+          runbook_url: docs/guides/runbook.md#redraftrecordsoverflowing
 
       - alert: RedraftLabelsUnmatched
         expr: |
@@ -162,7 +162,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Over a tenth of late labels find no record.
-          runbook_url: docs/runbook.md#redraftlabelsunmatched
+          runbook_url: docs/guides/runbook.md#redraftlabelsunmatched
 
       - alert: RedraftRuleMisfit
         expr: min by (namespace, job, field, problem) (redraft_rule_misfit{job=~".*redraft.*"}) > 0
@@ -170,14 +170,14 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: 'A rule cannot use the field {{ $labels.field }} ({{ $labels.problem }}).'
-          runbook_url: docs/runbook.md#redraftrulemisfit
+          runbook_url: docs/guides/runbook.md#redraftrulemisfit
 
       - alert: RedraftTenantsFellBack
         expr: sum by (namespace, job) (increase(redraft_fallbacks_total{job=~".*redraft.*"}[15m])) > 0
         labels: {severity: warning}
         annotations:
           summary: The guard has handed some tenant's verdicts back to the frozen rule.
-          runbook_url: docs/runbook.md#redrafttenantsfellback
+          runbook_url: docs/guides/runbook.md#redrafttenantsfellback
 
       - alert: RedraftTenantsWorse
         expr: sum by (namespace, job) (redraft_flagged_tenants{job=~".*redraft.*", state="worse"}) > 0
@@ -185,7 +185,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: The frozen rule would do clearly better for {{ $value }} of the tenants.
-          runbook_url: docs/runbook.md#redrafttenantsworse
+          runbook_url: docs/guides/runbook.md#redrafttenantsworse
 
       - alert: RedraftRevisionsPending
         expr: sum by (namespace, job) (max_over_time(redraft_tenant_pending{job=~".*redraft.*"}[10m])) > 0
@@ -193,4 +193,4 @@ groups:
         labels: {severity: info}
         annotations:
           summary: Revisions have been waiting for approval for a day.
-          runbook_url: docs/runbook.md#redraftrevisionspending
+          runbook_url: docs/guides/runbook.md#redraftrevisionspending

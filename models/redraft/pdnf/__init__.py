@@ -1,4 +1,4 @@
-"""The theory of projective DNF, from Sloan, Szörényi and Turán's paper. docs/theory.md is its map."""
+"""The theory of projective DNF, from Sloan, Szörényi and Turán's paper. See docs/reference/theory.md."""
 
 import lazy_loader
 

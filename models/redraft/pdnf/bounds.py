@@ -1,4 +1,4 @@
-"""The paper's bounds, with their constants. docs/theory.md derives the mistake bounds."""
+"""The paper's bounds, with their constants. docs/reference/theory.md derives the mistake bounds."""
 
 from collections.abc import Iterable
 from math import comb

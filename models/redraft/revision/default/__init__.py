@@ -1,7 +1,7 @@
 """The default kind, `rule`: it revises the expert's rule, and predicts with an ensemble that starts as it.
 
 `step` takes one record through `encoding`, `ensemble` and `search`, which all work on `state`. Start there.
-docs/learning.md gives the ideas.
+docs/reference/learning.md gives the ideas.
 """
 
 from redraft.pool import Kind
