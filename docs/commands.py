@@ -17,6 +17,7 @@ INTRODUCTION = """\
 # Commands
 
 `redraft COMMAND --help` prints the same. In a clone, `./run` stands for `redraft`.
+Options that several commands take are described once, [at the end](#common-options).
 """
 COMMON = 3  # an option that this many commands have, in the same words, is described once
 
@@ -55,7 +56,7 @@ def render() -> str:
         name: [row(one) for one in app.assemble_argument_collection(parse_docstring=True) if one.show]
         for name, app in found.items()
     }
-    uses = Counter(one for rows in options.values() for one in rows if one[0].startswith("`-"))
+    uses = Counter(one for rows in options.values() for one in rows)
     common: dict[str, str] = {}
     for (name, meaning), count in uses.most_common():
         if count >= COMMON:
@@ -65,7 +66,7 @@ def render() -> str:
         own = [one for one in rows if one not in common.items()]
         others = ", ".join(one[0] for one in rows if one not in own)
         summary = found[name].help.splitlines()[0]
-        parts.append(f"## {name}\n\n{summary}{others and f' [Common options](#common-options): {others}.'}\n")
+        parts.append(f"## {name}\n\n{summary}{others and f' Common options: {others}.'}\n")
         if own:
             parts.append(table(own))
     return "\n".join([*parts, "## Common options\n", table(sorted(common.items()))])

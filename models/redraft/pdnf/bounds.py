@@ -1,4 +1,22 @@
-"""The paper's bounds, with their constants. docs/reference/theory.md derives the mistake bounds."""
+"""The paper's bounds, with their constants.
+
+The mistake bounds are for a target that adds a literals and deletes d, with A attribute errors. N is the
+number of projections.
+
+One level. Give a weight w the potential 4w up to w = ½, and 2w + 1 above. A demotion lowers the total by at
+least 1, and a promotion raises it by less than 2. Leave out the weights that stay at 1. The small weights
+start with at most 2 together, and every other weight with 3. So with P promotions there are at most 2P +
+3(d + s) + 1 demotions, where s counts the kept variables that an attribute error ever demotes.
+
+Each promotion is an attribute error or doubles a target weight below ½. An added variable can be doubled
+⌈lg n⌉ times, and once more for each error on it. A kept variable can be doubled once for each error on it
+after the first. So P ≤ a·⌈lg n⌉ + A − s, and adding the promotions to the demotions gives the bound.
+
+Two levels. Under a projection of the target, the labels follow one conjunction. If that is eᵢ > 0 edits
+from its start, its learner errs at most 3eᵢ·⌈lg 2n⌉ + 1 times, and with no edits never. Those errors are
+the top level's only attribute errors. So an edit within a term costs at most 9·⌈lg 2n⌉ + 3, adding the term
+at most 3·⌈lg N⌉ more, and deleting one at most 3.
+"""
 
 from collections.abc import Iterable
 from math import comb
