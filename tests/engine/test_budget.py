@@ -63,8 +63,12 @@ def column(cluster, name="prediction"):
     )
 
 
+def allowed(records, share=0.05):
+    return share * records + np.minimum(share * records / 25, 100) + 1e-6
+
+
 def is_within(flags, share=0.05):
-    return bool((np.cumsum(flags) <= share * np.arange(1, len(flags) + 1) + 1e-6).all())
+    return bool((np.cumsum(flags) <= allowed(np.arange(1, len(flags) + 1), share)).all())
 
 
 def of_the_best(values, flags):
@@ -81,7 +85,7 @@ SHAPES = {
 
 
 @pytest.mark.parametrize("shape", SHAPES)
-def test_it_is_spent_on_the_likeliest_records_and_never_passed(shape):
+def test_it_is_spent_on_the_likeliest_records_and_passed_by_no_more_than_the_overdraft(shape):
     chances = SHAPES[shape](np.random.default_rng(0))
     cluster = run(chances)
     flags = column(cluster)
@@ -100,7 +104,13 @@ def test_it_follows_scores_that_fall_for_good_and_saves_only_so_much():
     flags = column(run(chances, budget="20%"))
     assert is_within(flags, 0.2)
     assert flags[8000:12_000].mean() > 0.19
-    assert flags[12_000:].sum() <= 0.2 * 2000 + 300
+    assert flags[12_000:].sum() <= 0.2 * 2000 + 400
+
+
+def test_a_short_stream_spends_most_of_it_and_a_long_one_repays_the_overdraft():
+    flags = column(run(np.random.default_rng(9).random(12_000)))
+    assert all(flags[:length].mean() > 0.04 for length in range(600, 3000, 100))
+    assert flags.mean() == pytest.approx(0.05, rel=0.015)
 
 
 def test_weak_records_leave_credit_for_a_burst():
@@ -151,7 +161,7 @@ def test_always_spends_the_budget_and_is_never_held_back():
     assert not flags[luck > 0.5].any()
     chosen = np.flatnonzero(flags & (luck >= 0.03))
     assert len(chosen) > 80
-    assert (np.cumsum(flags)[chosen] <= 0.05 * (chosen + 1) + 1e-6).all()
+    assert (np.cumsum(flags)[chosen] <= allowed(chosen + 1)).all()
 
 
 def test_a_rule_within_its_budget_keeps_its_flags_and_gets_no_more():
@@ -167,7 +177,7 @@ def test_tasks_pass_credit_to_those_with_the_likeliest_records():
     chances = np.random.default_rng(5).random(len(risky)) * np.where(risky, 1, 0.1)
     cluster = run(chances, owners, tasks=4)
     flags = column(cluster)
-    assert (np.cumsum(flags)[499::500] <= 25 * np.arange(1, 41) + 1e-6).all()
+    assert (np.cumsum(flags)[499::500] <= allowed(500 * np.arange(1, 41))).all()
     assert flags[10_000:].mean() > 0.049
     assert of_the_best(chances[5000:], flags[5000:]) > 0.93
 

@@ -1,6 +1,6 @@
 """A token bucket that spends its tokens on the highest scores.
 
-Each record earns its share of a flag, and a flag costs one, so no prefix of the stream exceeds the budget.
+Each record earns its share of a flag, and a flag costs one. Only a small overdraft lets it pass the budget.
 A record is flagged if its score ranks high enough among the recent ones. How high that is depends on the
 credit: savings lower the bar until they are spent, and a shortage raises it.
 """
@@ -47,13 +47,13 @@ CLAIM = np.dtype(
 MEMORY = 800  # ranks are among the records that earn up to so many, which knows the bar to within 5%
 MOST_SAVED = 300  # a review team cannot use last month's idle hours
 RESERVE = 0.2  # standard deviations of the number of flags, kept so that the best records find credit
-HORIZON = (
-    0.08  # of the memory, over which savings are spent. Longer waits for bursts, and leaves more unspent.
-)
-# Credit that weak records may not touch, so that a burst of strong ones finds some: up to this share of all
-# that was earned, and up to so many flags. On a short stream, that much may stay unspent.
-BURST_SHARE, BURST_FLAGS = 0.15, 250
-YOUTH = 1500  # records during which models know least, so that about half of the credit is kept for later
+HORIZON = 0.04  # of the memory, over which savings are spent. Longer waits for bursts, and underspends.
+# The overdraft, as a share of all that was earned, and in flags. It stands in for the reserve, which a short
+# stream would leave unspent.
+OVERDRAFT_SHARE, OVERDRAFT_FLAGS = 0.04, 100
+# Likewise, what weak records may not touch, so that a burst of strong ones finds it. The overdraft is part.
+BURST_SHARE, BURST_FLAGS = 0.19, 250
+YOUTH, YOUTH_SHARE = 1500, 0.1  # records during which models know least, and the credit kept for later
 
 
 def bins_of(scores: Array) -> Array:
@@ -85,7 +85,8 @@ def _grants(account: Struct, claim: Struct, wish: int) -> bool:
         rank = (at_least[place + 1] + lot * (at_least[place] - at_least[place + 1])) / account.recent
         fills = wish == FILLER
         least = 1 + (_kept_from(account, claim.worth, income) if fills else 0)
-        granted |= account.credit >= least and rank <= _rate(account, income, claim.saves_early and fills)
+        is_affordable = account.credit + _overdraft(account) >= least
+        granted |= is_affordable and rank <= _rate(account, income, claim.saves_early and fills)
     account.credit = max(account.credit - granted, -MOST_SAVED)
     account.recent_flags += granted
     account.recent_worth += granted * max(claim.worth, 0)
@@ -107,6 +108,11 @@ def _earn(account: Struct) -> float:
 
 
 @leaf
+def _overdraft(account: Struct) -> float:
+    return float(min(OVERDRAFT_SHARE * account.share * account.records, OVERDRAFT_FLAGS))
+
+
+@leaf
 def _kept_from(account: Struct, worth: float, income: float) -> float:
     """The credit that is kept from a record. It grows as the record falls short of the average flag."""
     if not account.recent_worth:
@@ -118,13 +124,17 @@ def _kept_from(account: Struct, worth: float, income: float) -> float:
 @leaf
 def _rate(account: Struct, income: float, saves_early: bool) -> float:
     """The share of the recent records, from the top, that it can afford now."""
-    reserve = 1 + RESERVE * np.sqrt(income * account.recent)
+    overdraft = _overdraft(account)
+    funds, reserve = (
+        account.credit + overdraft,
+        max(1 + RESERVE * np.sqrt(income * account.recent), overdraft),
+    )
     if saves_early and account.records < 4 * YOUTH:
-        reserve += income * account.records * np.exp(-((account.records / YOUTH) ** 2))
-    if account.credit <= reserve:
-        return float(income * account.credit / reserve)
+        reserve += income * account.records * min(np.exp(-((account.records / YOUTH) ** 2)), YOUTH_SHARE)
+    if funds <= reserve:
+        return float(income * funds / reserve)
     horizon = HORIZON * min(account.records, MEMORY / account.share) + 1 / account.share
-    return float(income + (account.credit - reserve) / horizon)
+    return float(income + (funds - reserve) / horizon)
 
 
 @leaf

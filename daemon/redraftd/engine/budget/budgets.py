@@ -41,7 +41,7 @@ class Budgets:
         """The credit, or the debt, is divided. The tasks then find their `extra` shares anew."""
         mine, theirs = self.common, old.common
         mine["share"] = np.maximum(mine["share"], theirs["share"])
-        for column in "records", "credit", "transfer", "recent", "recent_flags", "at_least":
+        for column in "records", "credit", "transfer", "recent", "recent_flags", "recent_worth", "at_least":
             mine[column] += (theirs[column] * move.fraction).astype(mine[column].dtype)
 
     def spend(self, groups: list[Scored]) -> None:

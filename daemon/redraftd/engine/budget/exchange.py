@@ -3,7 +3,7 @@
 Each task reports its recent scores to the first. That one finds the bar which the whole budget reaches, and
 answers with the share of the task's records above it. A task whose share is below the budget sets the
 difference aside, and its next report hands that over, for the tasks above. Credit is only ever moved, so the
-deployment stays within its budget however late a message is.
+deployment keeps to its budget however late a message is.
 """
 
 from typing import Any
