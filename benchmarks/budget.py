@@ -24,7 +24,7 @@ def best_catches(probabilities: np.ndarray, labels: np.ndarray) -> int:
 
 
 def measure(data: TenantSet, options: list[str]) -> str:
-    said, _ = backtest(data, [*options, "--budget", str(BUDGET)])
+    said, *_ = backtest(data, [*options, "--budget", str(BUDGET)])
     labels, flags = data.table.label.to_numpy(), said.prediction.to_numpy()
     caught, best = int(labels[flags].sum()), best_catches(said.probability.to_numpy(), labels)
     return f"flagged {flags.mean():.2%}, caught {caught:,} of {best:,} ({caught / best:.1%})"

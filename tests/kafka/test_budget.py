@@ -23,7 +23,7 @@ def test_credit_follows_the_risk_and_a_crash_spends_none_twice(deploy):
             for id in range(start, start + SIZE)
         )
         flagged = [said["id"] for said in deployment.read("predictions", start + SIZE) if said["prediction"]]
-        assert len(flagged) <= 0.09 * (start + SIZE)
+        assert len(flagged) <= 0.09 * (start + SIZE) * 1.04  # with the overdraft
         return sum(id >= start for id in flagged) > 0.07 * SIZE
 
     for _ in range(2):
