@@ -122,6 +122,13 @@ class Pool(ABC):
     def withdraw(self, slot: int) -> None:  # noqa: B027 - a kind with no revisions has nothing to do
         """Put the expert's rule back into force, and leave the newest revision pending."""
 
+    def last_number(self, slot: int) -> int:
+        """The highest number that a revision of this model has had."""
+        return 0
+
+    def number_after(self, slot: int, number: int) -> None:  # noqa: B027 - as `withdraw`
+        """Give the pending revision, and all later ones, higher numbers than this."""
+
     def approve(self, slot: int, revision: int) -> Revision:
         """Put a pending revision into force."""
         raise RedraftError("This kind of model has no revisions to approve.")

@@ -14,7 +14,7 @@ from redraftd.config.file import dump_rules
 from redraftd.engine import views
 from redraftd.engine.tenants.rule_names import trace_origins
 from tests.support.cluster import Cluster, late, record
-from tests.support.steering import detail, exported, home, order
+from tests.support.steering import detail, exported, home, order, stream
 
 RULES = {"large": "amount > 80", "<b> née: 'x'": "a and b or c and d", "useless": "e and f"}
 
@@ -188,3 +188,21 @@ def test_errors_name_the_rule(rule, problem):
     outcome = order(Cluster(), "set-rule", rule=json.loads(json.dumps(rule)), create=True)
     assert outcome["status"] == "refused"
     assert problem in outcome["reason"]
+
+
+@pytest.mark.parametrize("others", [{}, {"other": {"model": {"rule": {"good": "b", "useless": "d"}}}}])
+def test_an_unrelated_condition_does_not_inherit_a_name(others):
+    """The search finds it cheapest to swap the one condition of a useless rule for the missing cause."""
+    cluster = Cluster(model={"rule": {"good": "a", "useless": "b"}}, tenants=others)
+    records = stream(0, 600, "ac")
+    for at in range(0, 600, 200):
+        cluster.send("instances", *records[at : at + 200], *stream(at, 9, tenant="other"))
+        cluster.snapshot()
+        cluster.restart()
+    assert detail(cluster)["rules"] == {"good": "a", "useless": "false", "replacement-2": "c"}
+    said = [one for one in cluster.out["predictions"] if one["tenant"] == "acme"]
+    names = {"a": "good", "b": "useless", "c": "replacement-2"}
+    assert [set(one["rules"]) for one in said] == [set(map(names.get, one["terms"])) for one in said]
+    assert {card["name"]: card["fired"] for card in detail(cluster)["scorecards"]} == {
+        name: sum(name in one["rules"] for one in said) for name in names.values()
+    }

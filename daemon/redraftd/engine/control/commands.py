@@ -58,7 +58,7 @@ class Unfreeze(TenantCommand, tag="unfreeze"):
 
 
 class Decision(TenantCommand, kw_only=True, omit_defaults=True):
-    """On a pending revision. Numbers can repeat, so only the digest makes sure that it is the one seen."""
+    """On a pending revision. The digest makes sure that it, and the rule in force, are those seen."""
 
     revision: Whole
     digest: Name | None = None

@@ -193,7 +193,7 @@ class Dispatcher:
                 )
 
     def _execute(self, command: AnyTenantCommand, now: int) -> None:
-        event = CommandApplied(now=now, command=command)
+        event = CommandApplied(now=now, command=command, keeps_numbering=True)
         if isinstance(command, commands.Import):
             check_counts(content := command.file.content)
             size = sum(map(storage.unpacked_bytes, [*content.models.values(), content.history or b""]))

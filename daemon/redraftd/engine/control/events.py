@@ -11,6 +11,7 @@ class CommandApplied(Event, kw_only=True):
     command: AnyTenantCommand
     # Of a rollback. It is journalled whole, since other limits at a replay may keep other checkpoints.
     target: Checkpoint | None = None
+    keeps_numbering: bool = False  # of revisions. An earlier release's new model began again at 1.
 
 
 class Checkpointed(Event, kw_only=True):

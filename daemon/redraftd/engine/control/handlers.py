@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from redraft.errors import RedraftError
 from redraft.history import store
+from redraft.pool import Pool
 from redraftd.config.model import Setup
 from redraftd.engine.control import commands, tenant_snapshot
 from redraftd.engine.control.checkpoint_store import CheckpointStore
@@ -19,6 +20,7 @@ from redraftd.engine.events import Configure, Label
 from redraftd.engine.sharing.events import SHARED
 from redraftd.engine.tenants.reconfiguration import moves
 from redraftd.engine.tenants.succession import is_manual
+from redraftd.engine.tenants.table import ASIDE
 
 Entry = dict[str, Any]  # a message of the rules topic
 
@@ -33,6 +35,7 @@ class Handlers:
     engine: Engine
     checkpoints: CheckpointStore
     _facts: Entry = field(default_factory=dict)
+    _last_number: int = 0  # among the revisions of the main model that the command replaced
 
     def find(self, name: str) -> int:
         if name not in self.engine.tenants.numbers:
@@ -41,7 +44,7 @@ class Handlers:
 
     def apply(self, event: CommandApplied) -> list[Entry]:
         command, table, entries = event.command, self.engine.tenants.table, []
-        self._facts = {}
+        self._facts, self._last_number = {}, 0
         if self.is_shared(command):
             return self._steer_shared(command, event.now)
         was_parked = self.engine.tenants.numbers.get(command.tenant) in self.engine.models.parked.tenants
@@ -64,7 +67,10 @@ class Handlers:
                 self._import(command, event.now)
             case commands.Delete():
                 return [self._delete(command, event.now)]
-        facts = self._advance(tenant := self.find(command.tenant), event.now) | self._facts
+        tenant = self.find(command.tenant)
+        if event.keeps_numbering and self._last_number and (main := self._reviewed(tenant)):
+            main[0].number_after(main[1], self._last_number)  # or a stale approval could fit another revision
+        facts = self._advance(tenant, event.now) | self._facts
         if was_parked:  # or a command for many tenants would open them all
             self.engine.models.park(tenant)
         return [*entries, outcome(command, event.now, "applied", **facts)]
@@ -272,6 +278,8 @@ class Handlers:
             self._facts["baseline"] = setup.learners["model"].rule
         else:
             self._facts = self._succession(tenant, setup)
+            if main := self._reviewed(tenant):
+                self._last_number = main[0].last_number(main[1])
             undo, _ = self.checkpoints.take(tenant, now, before=command.name)
             self._facts["undo"] = undo.number if undo in self.checkpoints.checkpoints(tenant) else None
             self.checkpoints.branch(tenant, now, stem)
@@ -279,6 +287,11 @@ class Handlers:
         self.engine.change_models(tenant, setup, saved)
         tenants.table["pinned"][tenant] = pinned
         return tenant
+
+    def _reviewed(self, tenant: int) -> tuple[Pool, int] | None:
+        """The main model's pool and slot, if it runs and its revisions need approval."""
+        main, slot = self.engine.models.of(tenant)["model"]
+        return (main.pool, slot) if slot != ASIDE and is_manual(main.learner) else None
 
     def _succession(self, tenant: int, setup: Setup) -> Entry:
         """For the record of a main model's end. A baseline is the rule that a model started from."""

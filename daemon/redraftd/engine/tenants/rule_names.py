@@ -1,7 +1,7 @@
 """Which named rule each term belongs to, however it has been revised.
 
 Rules are numbered. First come the expert's: those of the map, or each side of a plain rule's outermost "or".
-Terms that Redraft added follow, a tenant's own and the shared rule's in turn.
+Terms that Redraft added follow, of the three SORTS in turn.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
@@ -20,6 +20,10 @@ from redraft.rules.tree import Or
 
 Bits: TypeAlias = Array  # uint8 (records, bytes): a set of small numbers for each record, lowest bit first
 Origins: TypeAlias = list[int]  # for each shared term: its side of the expert's "or", or ~n for the nth added
+
+# A tenant's own term, one of the shared rule, and one that stands where an unrelated term of the expert's did
+SORTS = "added", "shared", "replacement"
+OWN, SHARED, REPLACEMENT = range(len(SORTS))
 
 
 class RuleNames:
@@ -44,14 +48,16 @@ class RuleNames:
                     f"Named rules may hold {MAX_EDITABLE} conditions in all, and {first} passes that."
                 )
             own = [at for at, (_, its) in zip(self._of_side, expert.parts, strict=False) for _ in its]
-            self.of_term = np.append(own, len(self.written) + 2 * np.arange(expert.capacity)).astype(np.int64)
+            added = (self._number(OWN, place) for place in range(expert.capacity - len(own)))
+            replacements = (self._number(REPLACEMENT, place) for place in range(len(own)))
+            self.of_term = np.array([*own, *added, *replacements], np.int64)
 
     def name(self, number: int) -> str:
         """An added term takes no name that the expert has used, as in a revised map that was pasted back."""
         if number < len(self._names):
             return self._names[number]
-        place, is_shared = divmod(number - len(self._names), 2)
-        names = (f"{'shared' if is_shared else 'added'}-{n}" for n in count(1))
+        place, sort = divmod(number - len(self._names), len(SORTS))
+        names = (f"{SORTS[sort]}-{n}" for n in count(1))
         return next(islice((name for name in names if name not in self.as_written), place, None))
 
     def names(self, fired: Bits) -> list[tuple[str, ...]]:
@@ -68,12 +74,15 @@ class RuleNames:
         return {self.name(number): rule for number, rule in rules.items()}
 
     def is_own_addition(self, name: str) -> bool:
-        return name not in self.as_written and name.startswith("added-")
+        return name not in self.as_written and not name.startswith(SORTS[SHARED])
 
     def of_origins(self, origins: Origins) -> Array:
         """The number of each shared term's rule."""
-        numbers = [self._of_side[at] if at >= 0 else len(self.written) + 2 * ~at + 1 for at in origins]
+        numbers = [self._of_side[at] if at >= 0 else self._number(SHARED, ~at) for at in origins]
         return np.array(numbers, np.int64)
+
+    def _number(self, sort: int, place: int) -> int:
+        return len(self.written) + len(SORTS) * place + sort
 
 
 def renumbered(fired: Bits, numbers: Array, where: Array, starts: Array | None = None) -> Bits:

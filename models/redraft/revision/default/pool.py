@@ -94,7 +94,7 @@ class RulePool(Pool):
     def _use(self, shared: _Shared) -> None:
         self._shared, self._models, self._deriver = shared, shared.models, shared.deriver
         shared.pools += 1
-        shared.terms = max(shared.terms, self._expert.capacity)
+        shared.terms = max(shared.terms, self._expert.capacity + len(self._expert.terms))
         shared.atoms = max(shared.atoms, len(self._expert.atoms))
 
     def add(self, saved: bytes | None = None) -> int:
@@ -187,7 +187,7 @@ class RulePool(Pool):
     def describe(self, slot: int) -> dict[str, Any]:
         buffer, wording = self._models[slot].buffer, self._wording(slot)
         rule, used = buffer.state("rule"), buffer.in_use()
-        waits = rule["drafted"] > max(rule["revision"], buffer.state("rejections")["revision"])
+        waits = _waits(buffer)
         return {
             "bytes": layout_for(used).size + self._deriver.bytes_of(slot),
             "rule": wording.text,
@@ -223,6 +223,19 @@ class RulePool(Pool):
         rule["in_force_size"], rule["revision"] = len(conditions), 0
         model.buffer.state("rejections")["revision"] = 0
         model.buffer.in_force()[:], model.wording = conditions, self._writer.first
+
+    def last_number(self, slot: int) -> int:
+        buffer = self._models[slot].buffer
+        return int(max(buffer.state("rule")["drafted"], buffer.state("rejections")["revision"]))
+
+    def number_after(self, slot: int, number: int) -> None:
+        buffer = self._models[slot].buffer
+        if buffer is self._blank:
+            self._place(slot, buffer := buffer.resized(buffer.capacity))
+        rule, spent = buffer.state("rule"), buffer.state("rejections")
+        if _waits(buffer):
+            rule["drafted"] = max(rule["drafted"], number + 1)
+        spent["revision"] = max(spent["revision"], number)
 
     def approve(self, slot: int, revision: int) -> Revision:
         self._check_pending(slot, revision)
@@ -275,7 +288,8 @@ class RulePool(Pool):
         """Report the newest revision, and unless it must wait, put it into force."""
         buffer, old = self._models[slot].buffer, self._wording(slot)
         new, rule = self._writer.word(buffer, buffer.proposed()), buffer.state("rule")
-        new_terms = self._new_terms(buffer)
+        new_terms = self._new_terms(buffer, old, new)
+        rule["drafted"] = max(rule["drafted"], buffer.state("rejections")["revision"] + 1)
         defers = _defers(rule["defers"], rule["revision"]), _defers(rule["proposed_defers"], rule["drafted"])
         self._models[slot].proposal = new if pending else None
         if not pending:
@@ -295,21 +309,27 @@ class RulePool(Pool):
             defers=defers,
         )
 
-    def _new_terms(self, buffer: Buffer) -> list[int]:
+    def _new_terms(self, buffer: Buffer, before: Wording, after: Wording) -> list[int]:
         """Of the newest revision. One that shares no field with the term that had its number is new too."""
         old, new = (set(rule[["term", "field"]].tolist()) for rule in (buffer.in_force(), buffer.proposed()))
         numbers = {term for term, _ in new} - {term for term, _ in old & new}
-        return sorted(term for term in numbers if term >= len(self._expert.terms))
+        numbers |= after.renumbered.keys() - before.renumbered.keys()
+        known = (after.renumbered.get(term, term) for term in numbers)
+        return sorted(term for term in known if term >= len(self._expert.terms))
 
     def _terms(
         self, slots: Array, results: step.StepOutputs, replaced: dict[tuple[int, int], Wording]
     ) -> Sequence[tuple[str, ...]]:
+        """The texts of those that fired. In `results.fired`, it gives each replacement its own number."""
         terms: list[tuple[str, ...]] = [()] * len(slots)
         fired = np.flatnonzero(results.revised)
         bits = results.fired[fired].view(f"S{results.fired.shape[1]}").ravel().tolist()
         keys = zip(slots[fired].tolist(), results.revision[fired].tolist(), strict=True)
         for row, key, its_bits in zip(fired.tolist(), keys, bits, strict=True):
-            terms[row] = (replaced[key] if key in replaced else self._wording(key[0]))[its_bits]
+            wording = replaced[key] if key in replaced else self._wording(key[0])
+            terms[row] = wording[its_bits]
+            if wording.renumbered:
+                _move_bits(results.fired[row].data, wording.renumbered)
         return terms
 
     def _name_reasons(self, slots: Array, reasons: Array, names: list[tuple[str, ...]]) -> None:
@@ -318,6 +338,18 @@ class RulePool(Pool):
             buffer, fields = self._models[slots[row]].buffer, reasons[row].tolist()
             names[row] = tuple(buffer.name(field).removeprefix(DERIVED) for field in fields if field >= 0)
         reasons[:] = -1
+
+
+def _waits(buffer: Buffer) -> bool:
+    rule = buffer.state("rule")
+    return bool(rule["drafted"] > max(rule["revision"], buffer.state("rejections")["revision"]))
+
+
+def _move_bits(bits: memoryview, places: dict[int, int]) -> None:
+    for old, new in places.items():
+        if bits[old >> 3] >> (old & 7) & 1:
+            bits[old >> 3] ^= 1 << (old & 7)
+            bits[new >> 3] |= 1 << (new & 7)
 
 
 def _defers(sides: Array, revision: int) -> Defers:

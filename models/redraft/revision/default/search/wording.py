@@ -13,6 +13,7 @@ from redraft.revision.default.state.fields import MISSING
 from redraft.revision.default.state.rule import ANY_CODE, IS, LEARNED, NUMBER_CODE, Condition, Conditions
 from redraft.rules import FALSE, Rule, any_of, compare, negate
 from redraft.rules import tree as t
+from redraft.rules.names import variables
 
 _SIGNS = {op: sign for sign, op in THRESHOLDS.items()}
 
@@ -37,11 +38,13 @@ class Phrase(NamedTuple):
 class Wording(dict[bytes, tuple[str, ...]]):
     """One revision of a rule. As a mapping, it takes the bits of the terms that fired to their texts."""
 
-    def __init__(self, expert: Expert, phrases: dict[int, Phrase]) -> None:
+    def __init__(self, expert: Expert, phrases: dict[int, Phrase], replacements: Sequence[int] = ()) -> None:
         self.phrases = phrases
         self.distance = sum(phrase.distance for phrase in phrases.values())
         self.distance += sum(name not in phrases for name in range(len(expert.terms)))
-        self.parts = self._parts(expert)
+        # To the search, a replacement is an edit. To its readers it is another rule, with another number.
+        self.renumbered = {name: expert.capacity + name for name in replacements}
+        self.parts = {self.renumbered.get(name, name): text for name, text in self._parts(expert).items()}
         self.text = " or ".join(self.parts.values()) or str(FALSE)
 
     def __missing__(self, bits: bytes) -> tuple[str, ...]:
@@ -108,7 +111,8 @@ class RuleWriter:
             return bool(wide.distance or narrow.distance) and implies(narrow.rule, wide.rule)
 
         shown = terms if with_covered else [terms[place] for place in needed(len(terms), covers)]
-        return Wording(self.expert, dict(shown))
+        replacements = [name for name, phrase in terms if self._is_replacement(name, phrase)]
+        return Wording(self.expert, dict(shown), replacements)
 
     def _term(self, names: Names, name: int, term: list[Condition]) -> Phrase:
         original = self.sources.get(name, [])
@@ -122,6 +126,11 @@ class RuleWriter:
         inherited = [condition for condition in term if original and condition.source != LEARNED]
         changed = len(term) - sum(condition.intact for condition in inherited)
         return self._phrase(clauses, max(changed + len(original) - len(inherited), 1))
+
+    def _is_replacement(self, name: int, phrase: Phrase) -> bool:
+        """Whether it has the number of an expert's term, and none of that term's fields."""
+        original = self.originals.get(name, phrase)
+        return phrase is not original and set(variables(phrase.rule)).isdisjoint(variables(original.rule))
 
     def _condition(self, names: Names, condition: Condition) -> Rule:
         if condition.intact:
