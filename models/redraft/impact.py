@@ -58,6 +58,9 @@ class Impact(msgspec.Struct):
     assumed: int = 0  # of those records, the ones that never got a label, so that theirs was inferred
     held_out: bool = False  # the new rule was fitted to none of them
     examples: list[Example] | msgspec.UnsetType = msgspec.UNSET
+    share_before: float = 0.0  # of all records, those that the old rule flags,
+    share_after: float = 0.0  # and the new
+    budget: float | None = None  # the share that may be flagged. No other figure allows for it.
 
 
 class Evidence(NamedTuple):
@@ -86,11 +89,15 @@ def impact_of(old: Rule, new: Rule, evidence: Evidence, always: Rule = FALSE, ne
     impact = Impact(len(labels), assumed=int(evidence.assumed[recent].sum()), held_out=evidence.held_out)
     if len(labels):
         costs = np.where(labels, evidence.costs[recent, 1], evidence.costs[recent, 0])
+        shares = weights * ((1 - evidence.unlabelled) / weights.sum())
+        impact.share_before, impact.share_after = (
+            round(float(shares @ one[recent]), 5) for one in (before, after)
+        )
         impact.flags, impact.catches, impact.false_alarms, impact.cost = _estimates(
             (before[recent], after[recent]),
             (not implies(new, old), not implies(old, new)),
             labels,
-            weights * (PER * (1 - evidence.unlabelled) / weights.sum()),
+            PER * shares,
             np.where(np.isnan(costs), 1, costs),
             PER * evidence.unlabelled,
             TAIL if evidence.held_out else FLATTERED_TAIL,

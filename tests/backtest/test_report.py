@@ -44,6 +44,12 @@ def test_budgets_and_calibration_match_the_sorted_predictions(report, table, pay
         assert mine[:2] == pytest.approx(theirs, abs=0.005)
 
 
+def test_it_says_how_much_of_the_revised_rule_the_budget_held_back(report, table, payments):
+    result, summary, _ = report(table(payments), "--budget", "5%")
+    held_back = sum(bool(said["terms"]) and not said["revised"] for said in result["predictions"])
+    assert any(f"held back {held_back:,} flags of the revised rule" in note for note in summary.notes)
+
+
 def test_with_costs_it_plots_cost(report, table, payments):
     result, summary, text = report(table(payments), "--false-negative-cost", "amount")
     for name, score in result["scores"].items():

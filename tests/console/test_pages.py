@@ -83,7 +83,7 @@ def test_the_curve_passes_through_the_published_counts(site):
 def test_a_stale_or_repeated_approval_changes_nothing(site):
     site.teach()
     action, fields = site.get("/review").form("/revision")
-    order(site.cluster, "reset")  # so that another revision gets the same number
+    order(site.cluster, "delete")  # so that another revision gets the same number
     site.teach(truth="ae", seeds=range(20, 32))
     fresh_action, fresh = site.get("/review").form("/revision")
     assert (fresh_action, fresh["digest"] == fields["digest"]) == (action, False)
@@ -190,6 +190,12 @@ def test_a_verdict_is_put_down_to_the_budget_only_where_the_budget_changed_it(op
     blamed = ["budget" in wording.because(one, "model") for one in said]
     assert any(blamed) and blamed == [one["prediction"] != one["model"] for one in said]
     assert "a budget of 10%" in site.get("/tenant?tenant=acme").text
+
+
+def test_the_queue_says_when_a_revision_passes_the_budget(open_site):
+    site = open_site(model={"rule": "a", "approve": "manual", "budget": "10%"})
+    site.teach()
+    assert "More than the budget of 10%" in site.get("/review").text
 
 
 def test_the_shared_rule_heads_the_queue(open_site):

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from redraft.errors import RedraftError
+from redraftd.cli.tenant.wording import proposal
 from redraftd.engine import views
 from tests.support.cluster import Cluster, late, record
 from tests.support.evidence import WORLDS, judged
@@ -203,35 +204,46 @@ def _imported(c):
     "upheaval",
     [
         lambda c: order(c, "rollback", revision=0),
-        lambda c: order(c, "reset"),
-        lambda c: order(c, "set-rule", rule="a"),
-        lambda c: order(c, "delete"),
+        lambda c: (order(c, "reset"), c.snapshot(), c.restart(), order(c, "reset")),
+        lambda c: (order(c, "set-rule", rule="a"), c.restart()),
         _imported,
     ],
-    ids=["rollback", "reset", "set-rule", "delete", "import"],
+    ids=["rollback", "resets", "set-rule", "import"],
 )
 @pytest.mark.parametrize("verb", ["approve", "reject"])
-def test_a_stale_page_cannot_decide_on_another_revision_of_the_same_number(upheaval, verb):
+def test_a_number_is_not_given_to_another_revision(upheaval, verb):
     c = Cluster(model=MANUAL)
     c.send("instances", *stream(0, 200, "ac"))
     seen = pending(c)
     upheaval(c)
     c.send("instances", *stream(1, 200, "ad"))
-    assert (pending(c)["revision"], pending(c)["rule"]) == (seen["revision"], "a or d")
-    outcome = decide(c, verb, seen)
+    assert (pending(c)["revision"], pending(c)["rule"]) == (seen["revision"] + 1, "a or d")
+    outcome = order(c, verb, revision=seen["revision"])
     assert (outcome["status"], detail(c)["rule"]) == ("refused", "a")
-    assert "not the one that you saw" in outcome["reason"]
-    assert decide(c, verb, pending(c))["status"] == "applied"
+    assert order(c, verb, revision=pending(c)["revision"])["status"] == "applied"
 
 
-def test_the_same_rule_in_place_of_another_is_another_revision():
+@pytest.mark.parametrize("verb", ["approve", "reject"])
+def test_the_digest_tells_a_deleted_tenants_revision_from_its_namesakes(verb):
     c = Cluster(model=MANUAL)
     c.send("instances", *stream(0, 200, "ac"))
     seen = pending(c)
-    order(c, "set-rule", rule="a or c and b")
-    c.send("instances", *stream(0, 400, "ac"))
-    assert (pending(c)["revision"], pending(c)["rule"]) == (seen["revision"], seen["rule"])
-    assert decide(c, "approve", seen)["status"] == "refused"
+    order(c, "delete")
+    c.send("instances", *stream(1, 200, "ad"))
+    assert (pending(c)["revision"], pending(c)["rule"]) == (seen["revision"], "a or d")
+    assert "not the one that you saw" in decide(c, verb, seen)["reason"]
+    assert decide(c, verb, pending(c))["status"] == "applied"
+
+
+def test_the_evidence_says_when_a_revision_passes_the_budget():
+    c, records = Cluster(model=MANUAL | {"budget": "30%"}), stream(0, 200, "ac")
+    c.send("instances", *records)
+    impact = examined(c)["impact"]
+    shares = [np.mean([any(map(one["features"].get, rule)) for one in records]) for rule in ("a", "ac")]
+    assert [impact["share_before"], impact["share_after"]] == pytest.approx(shares)
+    assert "more than the budget of 30%" in " ".join(proposal(pending(c)))
+    c.restart(model=MANUAL | {"budget": "90%"})
+    assert "budget" not in " ".join(proposal(pending(c)))
 
 
 def test_approving_twice_or_too_slowly_puts_nothing_else_into_force():

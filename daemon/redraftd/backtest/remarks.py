@@ -95,6 +95,12 @@ def add(
         warnings.append("Every record has the same label, so nothing tells the classes apart.")
 
 
+def note_held_back(summary: Summary, count: int) -> None:
+    if count:
+        flags = counted(count, "flag")
+        summary.notes.append(f"The budget held back {flags} of the revised rule. A copy of it has no budget.")
+
+
 def suggest_entities(summary: Summary, names: list[str], reader: RecordReader) -> None:
     if names := names[:MAX_ENTITIES]:
         summary.notes.append(

@@ -71,7 +71,7 @@ class Replay:
         self.leaks, self.entities, self.ignored = Leaks(), Entities(), Ignored()
         self.rejections: dict[str, Rejection] = {}
         self.edits: dict[str, deque[Revision]] = defaultdict(partial(deque, maxlen=EDITS))
-        self.rows = 0
+        self.rows = self._revised_held_back = 0
         self._checked: set[int] = set()
 
     def run(self, advance: Callable[[float, int], None] = lambda done, rows: None) -> Summary:
@@ -215,6 +215,8 @@ class Replay:
     def _apply(self, event: Instances | Labels | Tick) -> Results:
         results = self.engine.apply(event)
         self._plot(results.scored)
+        budgeted = (one.held_back for one in results.scored if one.held_back is not None)
+        self._revised_held_back += sum(int(held_back[:, 1].sum()) for held_back in budgeted)
         for message in results.revisions + self._share():
             if message.get("model") == "model" and not message["pending"]:
                 self.edits[message["tenant"]].append(msgspec.convert(message | {"step": 0}, Revision))
@@ -276,6 +278,7 @@ class Replay:
         )
         keyed = [name for g in groups for name in (*g.setup.policy.entities, *g.setup.policy.exclude)]
         remarks.suggest_entities(summary, self.entities.likely(keyed), self.reader)
+        remarks.note_held_back(summary, self._revised_held_back)
         remarks.add(summary, self.engine, self.reader, self.late, self.config)
         return summary
 

@@ -14,7 +14,7 @@ from redraftd.cli.rule.shared import JsonFlag, to_json
 from redraftd.cli.tenant import api
 from redraftd.cli.tenant.selection import Bulk, Selection
 from redraftd.cli.tenant.steer import CommandId, carry_out
-from redraftd.cli.tenant.wording import Entry, proposal, say
+from redraftd.cli.tenant.wording import Entry, passes_budget, proposal, say
 from redraftd.config import Config, load
 from redraftd.engine.control import commands
 from redraftd.wording import counted
@@ -37,6 +37,7 @@ class _Listed(msgspec.Struct):
     revision: int
     digest: str
     changes: list[str] = []
+    impact: Entry = {}
 
 
 def pending(
@@ -119,8 +120,12 @@ def _decide(
         decision(tenant=one["tenant"], revision=one["revision"], digest=one["digest"], **signature)
         for one in found
     ]
-    lines = [f"{one['tenant']}, revision {one['revision']}: {'; '.join(one['changes'])}" for one in found]
-    bulk.carry_out(chosen, order, lines, found)
+    bulk.carry_out(chosen, order, list(map(_line, found)), found)
+
+
+def _line(one: Entry) -> str:
+    warning = " (fires on more than the budget)" * passes_budget(one["impact"])
+    return f"{one['tenant']}, revision {one['revision']}{warning}: {'; '.join(one['changes'])}"
 
 
 def _waiting(config: Config, url: str | None, selection: Selection, tenant: str | None = None) -> list[Entry]:

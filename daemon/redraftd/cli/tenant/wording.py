@@ -71,6 +71,10 @@ def _revision(entry: Entry) -> Iterator[str]:
         yield f"It fixes {entry['fixes']:,} and causes {entry['causes']:,} mistakes in {evidence}."
 
 
+def passes_budget(impact: Entry) -> bool:
+    return bool(impact.get("budget") and impact["share_after"] > impact["budget"])
+
+
 def _impact(impact: Entry) -> Iterator[str]:
     if not impact["records"]:
         yield "No labelled records are kept yet, so there is no evidence."
@@ -82,6 +86,14 @@ def _impact(impact: Entry) -> Iterator[str]:
     for name in "flags", "catches", "false_alarms", "cost":
         change, low, high = (f"{impact[name][part]:+,.1f}" for part in ("change", "low", "high"))
         yield f"  {name.replace('_', ' '):<13}{change:>9}  ({low} to {high})"
+    if "share_after" in impact:
+        before, after = impact["share_before"], impact["share_after"]
+        yield f"It would fire on about {after:.1%} of the records, in place of {before:.1%}."
+    if passes_budget(impact):
+        yield (
+            f"That is more than the budget of {100 * impact['budget']:g}%. Redraft holds flags back to keep "
+            "to it, but a copy of the rule would not."
+        )
     for one in impact.get("examples", ()):
         name = f" {one['id']}" if "id" in one else ""
         effect = _EFFECTS[one["label"], one["after"]]

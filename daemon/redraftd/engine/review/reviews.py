@@ -116,7 +116,8 @@ class Reviews:
             return
         revision, rule, previous = facts["pending"], facts["pending_rule"], facts["rule"]
         is_same = old and (old.revision, old.rule) == (revision, rule)
-        if old is None or not is_same or old.previous != previous:
+        budget = self._models.group_of(tenant).setup.policy.budget
+        if old is None or not is_same or (old.previous, old.impact.budget) != (previous, budget):
             time, seq = (
                 (old.time, old.record_seq)
                 if old and is_same
@@ -172,7 +173,9 @@ class Reviews:
         group = self._models.group_of(tenant)
         evidence, policy = self.recent.evidence(tenant, group, after, examples), group.setup.policy
         evidence = evidence._replace(held_out=after > 0)
-        return impact_of(old, new, evidence, parsed(policy.always), parsed(policy.never))
+        impact = impact_of(old, new, evidence, parsed(policy.always), parsed(policy.never))
+        impact.budget = policy.budget
+        return impact
 
     def _hold(self, tenant: int, pending: Pending) -> None:
         self._pending[tenant] = pending, self._shared()
