@@ -45,6 +45,10 @@ def restore(
     deployment = load(config)
     try:
         with file.open("rb") as opened:
+            if not opened.seekable():
+                raise RedraftError(
+                    f"{file} is a pipe. Save it to a file, which can be checked before it is used."
+                )
             backup = Backup(opened, str(file))
             done = asyncio.run(restoring.restore(deployment, backup, tasks, rewind, new_inputs))
     except OSError as error:

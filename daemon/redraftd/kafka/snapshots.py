@@ -10,6 +10,7 @@ from collections import deque
 from collections.abc import AsyncIterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from functools import partial
 
 from redraft.storage import Copied
 from redraftd.kafka.changelog import TRANSACTION_BYTES, Changelog
@@ -59,9 +60,7 @@ class Snapshotter:
         await self._turns.lock.acquire()  # which is free
         copied = asyncio.Event()
         self._writing = asyncio.create_task(self._write(copied))
-        self._writing.add_done_callback(
-            lambda _: (self._turns.lock.release(), copied.set(), self._wake.set())
-        )
+        self._writing.add_done_callback(partial(self._ended, copied))
         await copied.wait()
         await self.keep_up()
 
@@ -96,6 +95,11 @@ class Snapshotter:
             self._writing.cancel()
         if self._last_turn and not self._last_turn.cancel():
             self._turns.lock.release()
+
+    def _ended(self, copied: asyncio.Event, _: object) -> None:
+        self._turns.lock.release()
+        copied.set()
+        self._wake.set()
 
     async def _write(self, copied: asyncio.Event) -> None:
         began, self._cpu_seconds, self._view.replay_seconds = time.monotonic(), 0.0, 0.0
