@@ -57,6 +57,7 @@ def main(records_per_tenant: int = 1500) -> None:
                 time.sleep(5)
                 start, before = len(waits), snapshots(rig)
                 while (snapshots(rig) < before + SNAPSHOTS).any():
+                    assert not sent.done(), sent.exception()
                     time.sleep(10)
                 report("Steady running", start)
                 start = len(waits)

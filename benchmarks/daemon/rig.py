@@ -91,6 +91,7 @@ class Rig:
                     return sent
                 producer.produce(self.deployment.topics[role], value, key)
                 sent += 1
+            producer.poll(0)  # or its reports of delivery would fill its queue
 
     def cpu(self) -> float:
         return sum(sum(process.cpu_times()[:2]) for process in self.processes)
