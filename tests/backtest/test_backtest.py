@@ -202,3 +202,8 @@ def test_other_kinds_show_only_what_applies(shown, table, payments, tmp_path):
     assert "Mistakes" in screen
     assert "Precision" not in screen
     assert "no verdicts to score" in shown(*arguments, "--model", "normal")
+
+
+def test_it_says_why_manual_approval_leaves_the_rule_unchanged(backtest, table, payments):
+    result = backtest(table(payments), "--rule", "amount > 100", "--option", "approve=manual")
+    assert result["revisions"] == 0 and "--option approve=auto" in result["warnings"][0]

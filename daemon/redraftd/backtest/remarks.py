@@ -12,6 +12,7 @@ from redraftd.config.model import MAX_ENTITIES
 from redraftd.engine.engine import Engine
 from redraftd.engine.join.label_feed import FEEDS, NEGATIVES, ONE_CLASS, feeds_of
 from redraftd.engine.notices import SAMPLING
+from redraftd.engine.tenants.succession import is_manual
 from redraftd.engine.tenants.table import WAITING, TenantTable
 from redraftd.files.records import RecordReader
 from redraftd.wording import counted
@@ -63,6 +64,11 @@ def add(
         )
     if fallbacks := int(table["fallbacks"].sum()):
         notes.append(f"The guard fell back on the frozen rule {counted(fallbacks, 'time')}.")
+    if any(is_manual(group.main.learner) for _, group in engine.models.in_use()):
+        warnings.append(
+            "With approve: manual every revision waits, and nobody approves one in a backtest. "
+            "To see the revised rule, add --option approve=auto."
+        )
     if not (reader.tenant or reader.tenant_column) and "tenant" in reader.source.columns:
         warnings.append('"tenant" was read as a field. For a model for each, add --tenant-column tenant.')
     if len(summary.tenants) > 1 and not config.sharing and any(one.rule for one in summary.tenants.values()):

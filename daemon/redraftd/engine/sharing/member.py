@@ -1,5 +1,7 @@
 """A task's part in sharing: the version in force, and the sample that it has yet to send."""
 
+from typing import cast
+
 import msgspec
 import numpy as np
 
@@ -175,14 +177,14 @@ class Member:
 
     def _hashes(self, tenants: TenantNumbers) -> Array:
         owners, places = np.unique(tenants, return_inverse=True)
-        return hash_texts(pick(self._tenants.names, owners))[places]  # type: ignore[no-any-return]
+        return hash_texts(pick(self._tenants.names, owners))[places]
 
     def _correct(self, steps: StepArray) -> None:
         corrections = np.zeros(len(steps), CORRECTION)
         corrections["tenant"], corrections["seq"] = self._hashes(steps["tenant"]), steps["record"]
         corrections["label"] = np.where(steps["label"] > 1, NO_CLASS, steps["label"])
         self.state.unsent = [piece.corrected(corrections)[0] for piece in self.state.unsent]
-        self.state.corrections += corrections.tolist()
+        self.state.corrections += cast(list[tuple[int, int, int]], corrections.tolist())
 
     def rules_of(self, tenant: int) -> dict[int, str]:
         """The rule in force as named rules, by their numbers."""
@@ -227,7 +229,9 @@ class Member:
 
     def _with_shared_rules(self, group: Group, own: Bits, fired: Array) -> Bits:
         """As with the terms, the shared ones are named where the own rule had no say."""
-        shared = renumbered(packed(fired), group.names.of_origins(self.state.origins), fired.any(axis=1))
+        shared = renumbered(
+            packed(fired), group.names.of_origins(self.state.origins), fired.max(axis=1, initial=False)
+        )
         own, shared = widened(own, shared.shape[1]), widened(shared, own.shape[1])
         return np.where(own.any(axis=1, keepdims=True), own, shared)
 
