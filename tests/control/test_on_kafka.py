@@ -248,7 +248,9 @@ def test_a_reviewers_day(deploy, run, tmp_path):
 
     shops = "tenant", "approve", "--match", "shop*", *url, *why
     assert "shop3, revision 1: added the term c" in run(d, *shops, "--dry-run")
-    (listed := tmp_path / "listed.json").write_text(json.dumps(run(d, *shops, "--dry-run", "--json")))
+    (listed := tmp_path / "listed.json").write_text(
+        json.dumps(run(d, *shops, "--dry-run", "--json")), "utf-16"
+    )
     run(d, "tenant", "reset", "shop2", *why)
     d.send(stream(1, 200, "ad", "shop2"))
     until(lambda: "a or d" in [one["rule"] for one in run(d, "tenant", "pending", *url, "--json")])

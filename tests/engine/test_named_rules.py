@@ -10,7 +10,7 @@ from redraft.errors import RedraftError
 from redraft.features.records import from_records
 from redraft.rules import parse
 from redraft.rules.evaluate import Program
-from redraftd.config.file import dump_rules
+from redraftd.config.file import dump_rules, load, load_rules
 from redraftd.engine import views
 from redraftd.engine.tenants.rule_names import trace_origins
 from tests.support.cluster import Cluster, late, record
@@ -206,3 +206,11 @@ def test_an_unrelated_condition_does_not_inherit_a_name(others):
     assert {card["name"]: card["fired"] for card in detail(cluster)["scorecards"]} == {
         name: sum(name in one["rules"] for one in said) for name in names.values()
     }
+
+
+def test_a_name_with_no_condition_is_refused(tmp_path):
+    (rules := tmp_path / "rules.yaml").write_text("large: amount > 5\nnew:\n")
+    (config := tmp_path / "redraft.yaml").write_text("model:\n  rule:\n    large: amount > 5\n    new:\n")
+    for read in lambda: load_rules(rules), lambda: load(config).setup():
+        with pytest.raises(RedraftError, match='"new" must be one condition'):
+            read()

@@ -82,8 +82,8 @@ class Config(Section):
         return found
 
 
-class _Loader(yaml.SafeLoader):
-    """Keys are text as written, so that a tenant may be called 007 or no. A key with no value is absent."""
+class _TextKeys(yaml.SafeLoader):
+    """Keys are text as written, so that a tenant may be called 007 or no."""
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         written = Counter(str(key.value) for key, _ in node.value)
@@ -93,7 +93,17 @@ class _Loader(yaml.SafeLoader):
                     f'Found the key "{key.value}" twice, first on line {key.start_mark.line + 1}.'
                 )
         self.flatten_mapping(node)
-        values = {str(key.value): self.construct_object(value, deep=True) for key, value in node.value}
+        return {str(key.value): self.construct_object(value, deep=True) for key, value in node.value}
+
+
+class _Loader(_TextKeys):
+    """A key with no value is absent, but for a named rule, which must not vanish unnoticed."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        values = super().construct_mapping(node)
+        for key, value in node.value:
+            if key.value == "rule" and isinstance(value, yaml.MappingNode):
+                values["rule"] = super().construct_mapping(value)
         return {key: value for key, value in values.items() if value is not None}
 
 
@@ -119,7 +129,7 @@ def load(path: Path | None, environment: Mapping[str, str] = os.environ) -> Conf
 
 def load_rules(path: Path) -> dict[str, str]:
     """A file of named rules: the map itself, or the map under the key `rule`, as Redraft prints it."""
-    data = _read(path)
+    data = _read(path, _TextKeys)
     if not isinstance(data, dict):
         raise RedraftError(f"{path} must hold a map from names to conditions, in YAML or JSON.")
     return read_named(data["rule"] if len(data) == 1 and isinstance(data.get("rule"), dict) else data)
@@ -137,9 +147,9 @@ def _scalar(text: str) -> str:
     return line.removeprefix("- ").removesuffix("\n")
 
 
-def _read(path: Path) -> Any:
+def _read(path: Path, loader: type[_TextKeys] = _Loader) -> Any:
     try:
-        return yaml.load(path.read_bytes(), _Loader)
+        return yaml.load(path.read_bytes(), loader)
     except OSError as error:
         raise RedraftError(f"Cannot read {path}: {error.strerror}.") from None
     except yaml.YAMLError as error:

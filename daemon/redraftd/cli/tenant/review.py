@@ -1,6 +1,7 @@
 """The commands that list, approve and reject pending revisions."""
 
 from fnmatch import fnmatchcase
+from json import loads
 from pathlib import Path
 from typing import Annotated
 from urllib.parse import urlencode
@@ -146,8 +147,9 @@ def _selected(found: list[Entry], selection: Selection, config: Config) -> list[
 
 def _read(file: Path) -> list[Entry]:
     try:
-        return list(map(msgspec.structs.asdict, msgspec.json.decode(file.read_bytes(), type=list[_Listed])))
+        listed = msgspec.convert(loads(file.read_bytes()), list[_Listed])  # Windows may have made it UTF-16
+        return list(map(msgspec.structs.asdict, listed))
     except OSError as error:
         raise RedraftError(f"Cannot read {file}: {error.strerror}.") from None
-    except (msgspec.DecodeError, UnicodeError) as error:
+    except (ValueError, RecursionError) as error:
         raise RedraftError(f"{file} is not from `redraft tenant pending --json`: {error}.") from None
