@@ -17,6 +17,7 @@ class Settings(msgspec.Struct, frozen=True):
     exclude: tuple[str, ...]
     unnamed: tuple[str, ...]
     outsiders: tuple[str, ...]  # the tenants that stay out
+    budget: float | None = None
 
     @staticmethod
     def of(config: Config) -> "Settings | None":
@@ -26,7 +27,10 @@ class Settings(msgspec.Struct, frozen=True):
         main = setup.learners["model"]
         outsiders = tuple(sorted(name for name, own in config.tenants.items() if not own.sharing))
         manual = main.options.get("approve") == "manual"
-        return Settings(main.rule, manual, setup.policy.exclude, setup.policy.exclude_from_rules, outsiders)
+        policy = setup.policy
+        return Settings(
+            main.rule, manual, policy.exclude, policy.exclude_from_rules, outsiders, policy.budget
+        )
 
 
 class SharingConfigured(Event, kw_only=True):

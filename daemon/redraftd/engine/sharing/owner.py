@@ -222,6 +222,8 @@ class Owner:
         evidence = Evidence(
             sample.rows, records["label"], weights, records["costs"], np.zeros(sample.size, bool)
         )
+        impact, settings = impact_of(previous, rule, evidence), self.state.settings
+        impact.budget = settings.budget if settings else None
         return {
             "tenant": SHARED,
             "model": "model",
@@ -231,7 +233,7 @@ class Owner:
             **asdict(proposal),
             "previous": str(previous),
             "changes": describe(diff(previous, rule)),
-            "impact": impact_of(previous, rule, evidence),
+            "impact": impact,
             "digest": digest_of(str(previous), proposal.rule),
             "pending": pending,
         }
