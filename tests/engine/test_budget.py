@@ -178,7 +178,7 @@ def test_tasks_pass_credit_to_those_with_the_likeliest_records():
     cluster = run(chances, owners, tasks=4)
     flags = column(cluster)
     assert (np.cumsum(flags)[499::500] <= allowed(500 * np.arange(1, 41))).all()
-    assert flags[10_000:].mean() > 0.049
+    assert flags[10_000:].mean() > 0.047  # some credit is on its way, and the receiver builds up a buffer
     assert of_the_best(chances[5000:], flags[5000:]) > 0.93
 
     def state():
@@ -189,6 +189,21 @@ def test_tasks_pass_credit_to_those_with_the_likeliest_records():
         cluster.restart()
         assert repr(state()) == before
         cluster.snapshot()
+
+
+def test_credit_beyond_a_tasks_buffer_is_spent():
+    cluster = run(np.random.default_rng(11).random(500), tasks=2)
+    task = home(cluster)[0]
+    task.engine.budgets.common[["extra", "transfer"]] = 0.01, 50
+    cluster.send("instances", *(record(f"more-{n}", features={"p": 0.0}) for n in range(200)))
+    credit = task.engine.budgets.common["credit"][0]
+    cluster.tick(1000)
+    assert task.engine.budgets.common["credit"][0] == pytest.approx(credit + 50 - 2 * 0.01 * 200)
+
+
+def test_many_tasks_save_no_more_at_the_start_than_one():
+    owners = [f"shop-{n}" for n in range(97)]
+    assert column(run(np.random.default_rng(10).random(10_000), owners, tasks=8)).mean() > 0.048
 
 
 def play(decide, cut, restarts=False):

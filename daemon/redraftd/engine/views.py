@@ -12,7 +12,6 @@ from redraft.history.stream import peek
 from redraft.pool import NO_CLASS
 from redraft.rules import sql_of
 from redraftd.config import Config
-from redraftd.engine.budget.budgets import preview
 from redraftd.engine.control.tenant_snapshot import keys_of
 from redraftd.engine.engine import Engine
 from redraftd.engine.join.planning import idle_time
@@ -117,7 +116,7 @@ def score(engine: Engine, tenant: int, rows: Rows, now: int) -> View:
         made.verdicts[:, DECIDED], steps["fell_back"] = made.verdicts[:, BASELINE], True
     scored = Scored(engine.tenants, group, steps, [""], made.verdicts, made.costs, made)
     if scored.is_budgeted:
-        preview(scored, engine.budgets.accounts_of(tenant))
+        engine.budgets.preview(scored)
     columns = predictions(scored, np.arange(1))
     return {
         name: values[0]
@@ -135,7 +134,7 @@ class Newcomers:
 
     def score(self, name: str, rows: Rows, home: Engine) -> View:
         engine, shared = self._engine, home.member.state
-        engine.budgets.common = home.budgets.common
+        engine.budgets.common, engine.budgets.tasks = home.budgets.common, home.budgets.tasks
         if shared.version is not engine.member.state.version:
             engine.member.load(MemberState(shared.settings, shared.version, origins=shared.origins))
         like = name if name in engine.models.settings.overrides else None

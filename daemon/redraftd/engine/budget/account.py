@@ -36,7 +36,7 @@ CLAIM = np.dtype(
         ("share", np.float64),
         ("worth", np.float64),  # its probability, or the cost that a flag is expected to save
         ("bin", np.int32),
-        ("saves_early", np.bool_),
+        ("youth", np.float32),  # the account's part of YOUTH, or 0
         ("wish", np.uint8, ACCOUNTS),
         ("granted", np.uint8, ACCOUNTS),
     ],
@@ -86,7 +86,7 @@ def _grants(account: Struct, claim: Struct, wish: int) -> bool:
         fills = wish == FILLER
         least = 1 + (_kept_from(account, claim.worth, income) if fills else 0)
         is_affordable = account.credit + _overdraft(account) >= least
-        granted |= is_affordable and rank <= _rate(account, income, claim.saves_early and fills)
+        granted |= is_affordable and rank <= _rate(account, income, claim.youth * fills)
     account.credit = max(account.credit - granted, -MOST_SAVED)
     account.recent_flags += granted
     account.recent_worth += granted * max(claim.worth, 0)
@@ -122,15 +122,15 @@ def _kept_from(account: Struct, worth: float, income: float) -> float:
 
 
 @leaf
-def _rate(account: Struct, income: float, saves_early: bool) -> float:
+def _rate(account: Struct, income: float, youth: float) -> float:
     """The share of the recent records, from the top, that it can afford now."""
     overdraft = _overdraft(account)
     funds, reserve = (
         account.credit + overdraft,
         max(1 + RESERVE * np.sqrt(income * account.recent), overdraft),
     )
-    if saves_early and account.records < 4 * YOUTH:
-        reserve += income * account.records * min(np.exp(-((account.records / YOUTH) ** 2)), YOUTH_SHARE)
+    if account.records < 4 * youth:
+        reserve += income * account.records * min(np.exp(-((account.records / youth) ** 2)), YOUTH_SHARE)
     if funds <= reserve:
         return float(income * funds / reserve)
     horizon = HORIZON * min(account.records, MEMORY / account.share) + 1 / account.share

@@ -11,6 +11,7 @@ from redraftd.engine.budget.account import (
     FORCED,
     SILENT,
     WANTED,
+    YOUTH,
     bins_of,
     settle,
 )
@@ -31,6 +32,7 @@ class Budgets:
         self._models = models
         self.common = np.zeros(ACCOUNTS, ACCOUNT)  # this task's part of the deployment's budget
         self.own = TenantArrays(ACCOUNT)
+        self.tasks = 1  # among which that budget is divided
 
     def put(self, tenant: int, accounts: Array | None) -> None:
         """Give a tenant a budget of its own, or with None, take it away."""
@@ -47,7 +49,7 @@ class Budgets:
     def spend(self, groups: list[Scored]) -> None:
         """Change the verdicts on an event's new records to what the budgets allow, in the event's order."""
         places = [scored.published() for scored in groups]
-        claims = list(map(_claims, groups, places))
+        claims = [_claims(*pair, self.tasks) for pair in zip(groups, places, strict=True)]
         for scored, own, its in zip(groups, places, claims, strict=True):
             its["address"] = self._addresses(scored, scored.steps["tenant"][own])
         if len(groups) == 1:
@@ -61,11 +63,16 @@ class Budgets:
         for scored, own, its in zip(groups, places, claims, strict=True):
             _enforce(scored, own, its)
 
-    def accounts_of(self, tenant: int) -> Array:
-        """Those that its records are charged to. They are blank if it has an own budget and no record yet."""
-        if not self._models.group_of(tenant).setup.policy.has_own_budget:
-            return self.common
-        return self.own.arrays.get(tenant, np.zeros(ACCOUNTS, ACCOUNT))
+    def preview(self, scored: Scored) -> None:
+        """As `spend` would for these records of one tenant, with nothing spent."""
+        accounts = self.common
+        if scored.group.setup.policy.has_own_budget:
+            accounts = self.own.arrays.get(int(scored.steps["tenant"][0]), np.zeros(ACCOUNTS, ACCOUNT))
+        places, copy = np.arange(len(scored.steps)), accounts.copy()
+        claims = _claims(scored, places, self.tasks)
+        claims["address"] = copy.ctypes.data
+        settle(claims)
+        _enforce(scored, places, claims)
 
     def _addresses(self, scored: Scored, tenants: Array) -> Array | int:
         if not scored.group.setup.policy.has_own_budget:
@@ -77,16 +84,7 @@ class Budgets:
         return found
 
 
-def preview(scored: Scored, accounts: Array) -> None:
-    """As `Budgets.spend` would for these records, with nothing spent."""
-    places, copy = np.arange(len(scored.steps)), accounts.copy()
-    claims = _claims(scored, places)
-    claims["address"] = copy.ctypes.data
-    settle(claims)
-    _enforce(scored, places, claims)
-
-
-def _claims(scored: Scored, places: Places) -> Array:
+def _claims(scored: Scored, places: Places, tasks: int) -> Array:
     """The model competes with every record that is worth a flag, and a rule with those that it fires on."""
     made, group, policy = scored.predictions, scored.group, scored.group.setup.policy
     assert made
@@ -107,7 +105,7 @@ def _claims(scored: Scored, places: Places) -> Array:
         scores = np.log(np.maximum(worth, _TINY)) - np.log(np.maximum(1 - worth, _TINY))
 
     claims = np.zeros(len(places), CLAIM)
-    claims["share"], claims["saves_early"] = policy.budget, not policy.has_own_budget
+    claims["share"], claims["youth"] = policy.budget, 0 if policy.has_own_budget else YOUTH / tasks
     claims["worth"], claims["bin"] = worth, bins_of(scores)
     wishes = claims["wish"]
     wishes[:, 0] = WANTED * flagged

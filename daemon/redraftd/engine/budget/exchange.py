@@ -44,7 +44,7 @@ class BudgetExchange:
         self, budgets: Budgets, partitioner: Partitioner, outbox: Outbox, journal: list[Any]
     ) -> None:
         self._budgets, self._partitioner, self._outbox, self._journal = budgets, partitioner, outbox, journal
-        self.state = ExchangeState()
+        self.state, budgets.tasks = ExchangeState(), partitioner.count
 
     def tick(self) -> None:
         account = self._budgets.common[0]
@@ -84,6 +84,10 @@ class BudgetExchange:
         # It keeps what it would need for as many records again, since the answer may be slow.
         spare = (accounts["transfer"] - records * accounts["extra"].clip(0)).clip(0)
         accounts["transfer"] -= spare
+        # A task that receives credit spends any more. If it went back, it would only be granted again.
+        surplus = spare * (accounts["extra"] > 0)
+        accounts["credit"] += surplus
+        spare -= surplus
         self.state.reported = int(accounts["records"][0])
         at_least = (accounts["at_least"] / accounts["recent"][:, None]).astype(np.float32)
         return BudgetReport(self._partitioner.number, float(accounts["share"][0]), records, at_least, spare)
