@@ -67,7 +67,8 @@ def compiled_beside(function: Callable[..., Any], module: str) -> Iterator[None]
         def start() -> None:
             if isinstance(function, _Kernel) and not (function.is_called or function.compiler):
                 command = sys.executable, "-P", "-m", module
-                function.compiler = stack.enter_context(subprocess.Popen(command, stderr=subprocess.DEVNULL))
+                process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+                function.compiler = stack.enter_context(process)
                 stack.callback(function.compiler.kill)
 
         with when_compiling(start):
