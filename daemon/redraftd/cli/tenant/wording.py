@@ -72,7 +72,7 @@ def _revision(entry: Entry) -> Iterator[str]:
 
 
 def passes_budget(impact: Entry) -> bool:
-    return bool(impact.get("budget") and impact["share_after"] > impact["budget"])
+    return bool(impact.get("budget") and impact.get("share_after", 0) > impact["budget"])
 
 
 def _impact(impact: Entry) -> Iterator[str]:
