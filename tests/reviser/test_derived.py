@@ -216,3 +216,38 @@ def test_damaged_weights_are_refused(rows, labels):
     state.weights = state.weights[:-1]
     with pytest.raises(RedraftError, match="damaged"):
         run.pool.add(run.pool._store.save(run.pool._models[0].buffer, FORMAT.dump(state)))
+
+
+def test_a_learned_is_null_is_not_kept_for_a_field_that_is_sometimes_a_list():
+    draw = random.Random(0)
+    values = [draw.choice([None, 1.5, 7, *[[3, 4], {"code": 1}] * (row > 300)]) for row in range(1200)]
+    rows = from_records([{"amount": draw.randrange(1000), "x": value} for value in values])
+    labels = holds("amount > 900", rows) | [not isinstance(value, int | float) for value in values]
+    verdicts = Run("amount > 900").play(rows, labels)
+    assert "x is null" in verdicts.revisions[0].rule
+    for change in verdicts.revisions:
+        own = (verdicts.revision == change.revision) & (np.arange(rows.size) > 310)
+        assert (holds(change.rule, rows)[own] == verdicts.revised[own]).all()
+
+
+@pytest.mark.parametrize(
+    ("value", "rule", "is_named"),
+    [
+        ("ann@example.com", "amount > 900", False),
+        ("+1 202 555 0143", "amount > 900", False),
+        ("Call 555-0143 now", "amount > 900", False),
+        ("plan 2026", "amount > 900", True),
+        ("ann@example.com", 'amount > 900 or sender in ["shop", "bob@example.com"]', True),
+    ],
+)
+def test_somebodys_number_or_address_is_learned_from_but_named_only_in_the_experts_list(
+    value, rule, is_named
+):
+    draw = random.Random(0)
+    senders = [value, "shop", "bank", "school", "club", "gym", "work", "home"]
+    records = [{"amount": draw.randrange(1000), "sender": draw.choice(senders)} for _ in range(1000)]
+    rows, run = from_records(records), Run(rule, explain=True)
+    labels = holds(f'{rule} or sender == "{value}"', rows)
+    verdicts = run.play(rows, labels)
+    assert (value in str((verdicts.revisions, verdicts.terms, verdicts.overruled))) == is_named
+    assert (verdicts.prediction != labels)[-500:].mean() < 0.02

@@ -91,3 +91,12 @@ def test_an_implication_holds_on_every_record():
     pairs = [(narrow, wide) for narrow in fired for wide in fired if implies(narrow, wide)]
     assert len(pairs) > 2 * len(texts)
     assert not [(narrow, wide) for narrow, wide in pairs if (fired[narrow] & ~fired[wide]).any()]
+
+
+def test_a_term_that_cannot_fire_is_not_printed():
+    run = Run("amount > 900 and amount < 1000 or attempts > 6")
+    run.play(rows := payments(50), holds(run.rule, rows))
+    buffer = run.pool._models[run.slots[0]].buffer
+    rule = buffer.in_force().copy()
+    rule["value"][1], rule["intact"][1] = 900, False
+    assert run.pool._writer.word(buffer, rule).text == "attempts > 6"

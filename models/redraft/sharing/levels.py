@@ -2,12 +2,11 @@
 
 from collections.abc import Iterable
 from functools import lru_cache
-from itertools import permutations
 from typing import Any, NamedTuple
 
 from redraft.pool import Defers
-from redraft.revision.default.search.implication import implies, needed, without_dead
-from redraft.rules import FALSE, Rule, Term, all_of, from_terms, negate, parse, terms
+from redraft.revision.default.search.implication import can_hold, implies, needed, without_dead
+from redraft.rules import FALSE, Rule, Term, all_of, from_terms, parse, terms
 from redraft.rules.diff import describe, diff
 
 # What the own rule does to the shared one.
@@ -71,8 +70,7 @@ def _both(theirs: list[Term], ours: list[Term]) -> list[Term]:
 
 def simplified(rule: Iterable[Term]) -> list[Term]:
     """Without a condition that its term implies, or a term that cannot fire or that another covers."""
-    possible = (term for term in rule if not any(implies(a, negate(b)) for a, b in permutations(term, 2)))
-    kept = [tuple(without_dead(term, either=False)) for term in possible]
+    kept = [tuple(without_dead(term, either=False)) for term in rule if can_hold(term)]
     return [kept[at] for at in needed(len(kept), lambda wide, narrow: _is_within(kept[narrow], kept[wide]))]
 
 

@@ -136,7 +136,7 @@ def step(
     stake = cost * (decision.miss_factor(tenant, record.baseline) if record.label else 1.0)
     side = shared_rule.side_to_switch(tenant, record, stake)
     revises = trial.passes(tenant, record, stake) or side >= 0
-    if len(unnamed):
+    if len(unnamed) or record.reencoded:
         purge(tenant, scratch.search, expert)
         revises |= trial.unnamed_term(tenant, proposed_of(tenant)) >= 0
     if revises:

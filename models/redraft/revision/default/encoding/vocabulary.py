@@ -69,6 +69,9 @@ def encode(tenant: Struct, record: Struct, rows: Rows, row: int, admit: bool) ->
             continue
         field, guess = fields_of(tenant)[number], number + 1
         record.value[number] = value
+        if field.is_time:
+            record.code[number], record.known[number] = OTHER, False
+            continue
         is_number = cell.text < 0 or _is_decimal(chars, start, end, value)
         if not is_number and abs(value) < LONG and is_whole(chars, start, end):
             is_number = not np.signbit(cell.number) and _holds_quantities(tenant, field)  # unless DECLARED
@@ -171,12 +174,25 @@ def _admit_field(tenant: Struct, key: np.uint64, name: Utf8, value: float, flag:
     field.length = len(name) if len(name) <= MAX_NAME else 0
     for at in range(field.length):
         field.name[at] = name[at]
+    for place in range(number):
+        other = fields_of(tenant)[place]
+        other.is_nested |= _lies_within(name, len(name), other.name, other.length)
+        field.is_nested |= _lies_within(other.name, other.length, name, len(name))
     for knot in range(KNOTS):
         field.knots[knot] = 0 if np.isnan(value) else value
     values = values_of(tenant, number)
     for row in range(len(values)):
         values[row] = np.nan
     return int(number)
+
+
+@inner
+def _lies_within(name: Utf8, length: int, outer: Utf8, outer_length: int) -> bool:
+    """As `tags.0` does within `tags`."""
+    found = length > outer_length and name[outer_length] == 46
+    for at in range(outer_length * found):
+        found &= name[at] == outer[at]
+    return bool(found)
 
 
 @inner

@@ -9,9 +9,25 @@ from redraft.revision.default.search.pricing import consider, could_pay, size_of
 from redraft.revision.default.search.terms import conditions_of, copy_term, insert
 from redraft.revision.default.search.thresholds import place_threshold, select, sort_rows
 from redraft.revision.default.state.fields import HIGHEST, MISSING, OTHER, fields_of, levels_of
-from redraft.revision.default.state.identifiers import categories_recur, holds_codes, is_whole, numbers_recur
+from redraft.revision.default.state.identifiers import (
+    categories_recur,
+    holds_codes,
+    is_personal,
+    is_whole,
+    numbers_recur,
+)
 from redraft.revision.default.state.memory import codes_of, values_of
-from redraft.revision.default.state.rule import ABOVE, ANY_CODE, BELOW, IS, IS_NOT, LEARNED, NUMBER_CODE
+from redraft.revision.default.state.rule import (
+    ABOVE,
+    ANY_CODE,
+    BELOW,
+    IS,
+    IS_NOT,
+    LEARNED,
+    NUMBER_CODE,
+    Conditions,
+    draft_of,
+)
 
 MAX_GROWTH = 4  # conditions in one edit; each takes a pass over every field
 BAND = (
@@ -129,7 +145,7 @@ def _survey(tenant: Struct, search: Struct) -> None:
             _offer_codes(tenant, search, number)
         if categorical:
             _offer_categories(search, number, field.levels)
-        if histogram[0] + histogram[1] > 0:
+        if histogram[0] + histogram[1] > 0 and not field.is_nested:
             present_positive, present_negative = search.missed - histogram[0], search.alarms - histogram[1]
             _offer(search, number, IS, MISSING, NEGATION**2 * histogram[0], histogram[1])
             _offer(search, number, IS_NOT, MISSING, NEGATION * present_positive, present_negative)
@@ -137,7 +153,7 @@ def _survey(tenant: Struct, search: Struct) -> None:
 
 @inner
 def complete(tenant: Struct, search: Struct, condition: Struct) -> bool:
-    """Fill in a condition that has only its field, test and code. Return whether it can be printed."""
+    """Fill in a condition that has only its field, test and code. Return whether it may be printed."""
     field = fields_of(tenant)[condition.field]
     condition.key, condition.source = field.key, LEARNED
     condition.intact, condition.alternative, condition.fresh = False, False, True
@@ -163,8 +179,18 @@ def complete(tenant: Struct, search: Struct, condition: Struct) -> bool:
         entry = levels[level]
         if entry.field == condition.field and entry.code == condition.code:
             condition.value = number_in(entry.text, 0, max(entry.length, 0))
-            return bool(entry.length >= 0)
+            is_open = _is_tested(draft_of(tenant), field) or not is_personal(entry.text, 0, entry.length)
+            return bool(entry.length >= 0 and is_open)
     return bool(condition.code == MISSING)
+
+
+@inner
+def _is_tested(rule: Conditions, field: Struct) -> bool:
+    """Whether the expert compares a field with values, and so has chosen to name them."""
+    found = False
+    for place in range(len(rule)):
+        found |= rule[place].source != LEARNED and rule[place].key == field.key
+    return found
 
 
 @inner

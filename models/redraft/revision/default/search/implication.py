@@ -4,9 +4,10 @@ Each revision is checked, so this compares conditions in pairs. `rules.logic` fi
 """
 
 from collections.abc import Callable, Sequence
+from itertools import permutations
 from operator import ge, gt, le, lt
 
-from redraft.rules import Rule
+from redraft.rules import Rule, negate
 from redraft.rules import tree as t
 
 _ORDERS = {">": gt, ">=": ge, "<": lt, "<=": le}
@@ -28,6 +29,11 @@ def without_dead(parts: Sequence[Rule], either: bool) -> list[Rule]:
         return implies(parts[other], parts[one]) if either else implies(parts[one], parts[other])
 
     return [parts[place] for place in needed(len(parts), covers)]
+
+
+def can_hold(conditions: Sequence[Rule]) -> bool:
+    """Whether none of the parts of an "and" rules out another."""
+    return not any(implies(one, negate(other)) for one, other in permutations(conditions, 2))
 
 
 def implies(narrow: Rule, wide: Rule) -> bool:

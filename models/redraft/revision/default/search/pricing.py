@@ -127,10 +127,11 @@ def consider(tenant: Struct, search: Struct, term: Struct) -> None:
     """Keep `term`, in place of the one being edited, if that is the most profitable edit so far."""
     mark_term(tenant, search, conditions_of(term), -1)
     caught = cleared = harm = variance = 0.0
-    supported, exists, mended = False, term.size > 0, 0
+    supported, fires, exists, mended = False, False, term.size > 0, 0
     for row in range(tenant.memory.size):
         holds = search.holds[row] & exists
         supported |= search.held[row] > 0
+        fires |= holds > 0
         if search.free[row] & (holds != search.held[row]):
             gain = search.stake[row] if holds else -search.stake[row]
             caught += max(gain, 0.0) * holds
@@ -140,6 +141,8 @@ def consider(tenant: Struct, search: Struct, term: Struct) -> None:
             # A useless edit fixes as much as it harms, and a heavy record may be the luck of the draw.
             variance += 2 * gain * gain if gain < 0 else max(gain - tenant.stream.cost[int(holds)], 0.0) ** 2
     search.effort += 50 + tenant.memory.size
+    if exists and not fires and term.size > search.edited.size:  # dropping the term says that plainly
+        return
     fixed, size = caught + cleared, size_of_edit(search, term)
     if fixed == 0:
         # Records that a term blocks may never be labelled, so silence is no reason to narrow it.

@@ -5,7 +5,7 @@ import numpy as np
 from redraft.compiled import Struct, inner
 from redraft.revision.default.search import shared_rule
 from redraft.revision.default.search.conditions import count_cover
-from redraft.revision.default.state.fields import fields_of
+from redraft.revision.default.state.fields import MISSING, fields_of
 from redraft.revision.default.state.memory import exemplars_of
 from redraft.revision.default.state.rule import LEARNED, Conditions, draft_of, in_force_of, proposed_of
 from redraft.revision.default.state.schema import AMOUNT, COUNT, Component, column, struct
@@ -64,10 +64,12 @@ def passes(tenant: Struct, record: Struct, stake: float) -> bool:
 
 @inner
 def unnamed_term(tenant: Struct, rule: Conditions) -> int:
-    """The first term with a learned condition on a field that the user keeps out of rules, or -1."""
+    """The first term with a learned condition that its field no longer allows, or -1."""
     for place in range(len(rule)):
-        if rule[place].source == LEARNED and fields_of(tenant)[rule[place].field].unnamed:
-            return int(rule[place].term)
+        if rule[place].source == LEARNED:
+            field = fields_of(tenant)[rule[place].field]
+            if field.unnamed or (field.is_nested and rule[place].code == MISSING):
+                return int(rule[place].term)
     return -1
 
 

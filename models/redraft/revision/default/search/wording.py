@@ -8,7 +8,7 @@ from typing import NamedTuple, Protocol
 
 from redraft.revision.default.search.derived_names import worded
 from redraft.revision.default.search.expert import THRESHOLDS, Expert, Term, reworded
-from redraft.revision.default.search.implication import implies, needed, without_dead
+from redraft.revision.default.search.implication import can_hold, implies, needed, without_dead
 from redraft.revision.default.state.fields import MISSING
 from redraft.revision.default.state.rule import ANY_CODE, IS, LEARNED, NUMBER_CODE, Condition, Conditions
 from redraft.rules import FALSE, Rule, any_of, compare, negate
@@ -103,8 +103,9 @@ class RuleWriter:
         self.first = Wording(expert, self.originals)
 
     def word(self, names: Names, rule: Conditions, with_covered: bool = False) -> Wording:
-        """A term that another covers is not printed. It stays in the rule, in case that one goes again."""
+        """An edited term that cannot fire is not printed, nor one that another covers for the time being."""
         terms = [(name, self._term(names, name, term)) for name, term in _terms(rule)]
+        terms = [(name, one) for name, one in terms if not one.distance or can_hold([*map(any_of, one.term)])]
 
         def covers(one: int, other: int) -> bool:
             wide, narrow = terms[one][1], terms[other][1]

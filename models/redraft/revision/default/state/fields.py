@@ -43,6 +43,8 @@ FIELD = struct(
     length=column("u1", 0, MAX_NAME),  # of the name, or 0 if that does not fit
     name=("u1", MAX_NAME),
     unnamed="?",  # the user keeps it out of rules
+    is_time="?",  # so only what is derived from it is learned: its value would pass for a trend
+    is_nested="?",  # in some records it is a list or an object, which has no code and yet is not null
 )
 
 LEVEL = struct(

@@ -5,7 +5,7 @@ An id or a time never comes back, so a condition on it fits the past and says no
 
 import numpy as np
 
-from redraft.compiled import Array, Struct, inner
+from redraft.compiled import Array, Struct, inner, leaf
 from redraft.parsing.chars import place_of, word_key
 from redraft.revision.default.state.fields import HIGHEST, KNOTS, MISSING, Utf8, fields_of, levels_of
 
@@ -13,6 +13,8 @@ from redraft.revision.default.state.fields import HIGHEST, KNOTS, MISSING, Utf8,
 LEAST_RETURNS = 0.2  # the share of a category's changes that lead to a known value
 LEAST_SWING = 0.02  # the share of a number's changes that lead to each side of its mean
 EPOCH_FROM, EPOCH_TO = 0.9e9, 2.5e9  # Unix seconds, from 1998 to 2049
+# Digits from which text may be a telephone, card or account number. Eight alone may be a code, such as a BIN.
+PERSONAL_DIGITS, PERSONAL_CODE = 7, 9
 LEAST_CODE = 100  # smaller whole numbers are more often counts
 
 _LAST_WORDS = np.array(
@@ -60,6 +62,16 @@ def spells_a_time(chars: Utf8, start: int, end: int) -> bool:
         else:
             break
     return groups >= 3
+
+
+@leaf
+def is_personal(chars: Utf8, start: int, end: int) -> bool:
+    """Whether text may hold somebody's number or e-mail address."""
+    digits, has_at = 0, False
+    for at in range(start, end):
+        digits += 48 <= chars[at] <= 57
+        has_at |= chars[at] == 64
+    return has_at or digits >= (PERSONAL_CODE if digits == end - start else PERSONAL_DIGITS)
 
 
 @inner
