@@ -52,10 +52,9 @@ class Ignored:
         holders = {name[:at] for name in self._names for at, mark in enumerate(name) if mark == "."}
         absent = set(source.fields(source.columns)) - {*self._names, *holders, *source.fields(reader.roles)}
         found = dict.fromkeys(sorted(absent), "empty, or left out by the input section")
-        if reader.time:
-            found |= dict.fromkeys(
-                source.fields([reader.time.column]), "the record's time, which no rule reads"
-            )
+        for name in source.fields([reader.time.column]) if reader.time else ():
+            if name not in self._names:
+                found[name] = "the record's time, but no date that a rule could read"
         for listed, reason in (
             (policy.exclude, "excluded"),
             (policy.entities, "an entity, used for its history"),

@@ -60,6 +60,7 @@ class Replay:
         self.engine = Engine(
             msgspec.structs.replace(config, labels=labels), publishes=predictions is not None
         )
+        self.engine.models.groups.follow(config.setup(), reader.unread_times)
         self.expiry = Expiry(self.engine.join, self.engine.models)
         self.late = LateLabels(timing) if timing else None
         self._stops = Stops()
@@ -277,6 +278,7 @@ class Replay:
             ),
         )
         keyed = [name for g in groups for name in (*g.setup.policy.entities, *g.setup.policy.exclude)]
+        keyed += self.reader.unread_times
         remarks.suggest_entities(summary, self.entities.likely(keyed), self.reader)
         remarks.note_held_back(summary, self._revised_held_back)
         remarks.add(summary, self.engine, self.reader, self.late, self.config)

@@ -63,6 +63,9 @@ def send(
         models = [kinds.find(settings.setup(name).learners["model"].kind) for name in tenants]
         if reader.label and not any(kind.many_classes or kind.answer for kind in models):
             reader.label.check_binary()  # or every record would be a dead letter
+        learners = [one for name in tenants for one in settings.setup(name).learners.values()]
+        if any(one.kind != "rule" for one in learners):  # the daemon could not tell it from other features
+            reader.without |= reader.roles
         # A record cannot be taken back, so a fault anywhere in the file must show before the first is sent.
         with progress("Checking") as advance:
             check(reader, settings.limits.record_bytes, advance)

@@ -81,6 +81,10 @@ class Config(Section):
                 found.update(rules.fields(rules.parse(text)))
         return found
 
+    def unread_times(self) -> tuple[str, ...]:
+        """The features that hold the record's own time, unless a rule reads them like any other."""
+        return tuple(sorted(set(self.input.instances.times) - self.fields()))
+
 
 class _TextKeys(yaml.SafeLoader):
     """Keys are text as written, so that a tenant may be called 007 or no."""

@@ -1,7 +1,6 @@
 """The `input` section: how a team's own messages are read."""
 
 import re
-from collections.abc import Collection
 from typing import Annotated, Literal
 
 from msgspec import Meta
@@ -122,6 +121,14 @@ class InstanceLayout(Layout):
     def listed(self) -> list[Path]:
         return list(map(split, self.features)) if isinstance(self.features, tuple) else []
 
+    @property
+    def times(self) -> list[str]:
+        """The features that hold the record's own time."""
+        inside = (
+            path for path in self.paths("time") if path[0] not in OUTSIDE and overlap(path, self.holder)
+        )
+        return [".".join(path[len(self.holder) :]) for path in inside]
+
     def _fallbacks(self, role: str) -> list[str]:
         # Elsewhere the key is as likely to be the record's id, which would make a tenant of each record.
         if role == "tenant" and self.features is None and self.envelope == "none":
@@ -152,17 +159,16 @@ class Input(Section):
     unlabelled: tuple[bool | int | str, ...] = ()  # labels that mean "not known yet"
     registry: Registry | None = None
 
-    def withheld(self, read: Collection[str]) -> list[Path]:
-        """The fields of an instance that must not be taken for features. The time may, if it is `read`."""
+    def withheld(self) -> list[Path]:
+        """The fields of an instance that must not be taken for features. Its time may."""
         layout = self.instances
         paths = [*map(split, layout.ignore)]
         if self.late_labels.label:  # it may stand in the instance as well
             paths += self.late_labels.paths("label")
         for role in ROLES:
             sources = layout.paths(role)
-            if role == "time" and any(".".join(path[len(layout.holder) :]) in read for path in sources):
-                continue
-            paths += [path[1:] if path[0] in (KEY, HEADER) else path for path in sources]
+            kept = [path for path in sources if role == "time" and path[0] not in OUTSIDE]
+            paths += [path[1:] if path[0] in (KEY, HEADER) else path for path in sources if path not in kept]
             if all(path[0] in OUTSIDE for path in sources):
                 paths.append((role,))
         return [path for path in paths if len(path) > len(layout.holder) and overlap(path, layout.holder)]

@@ -39,6 +39,7 @@ def settings_of(config: Config) -> Configure:
         labels=config.labels,
         max_tenants=config.limits.tenants,
         restart=config.on_change == "restart",
+        times=config.unread_times(),
     )
 
 

@@ -68,6 +68,7 @@ class Configure(Event, kw_only=True):
     # Set only in a migrated journal, which must replay as it ran: each label is learned as it comes, the last
     # one stands, nothing is inferred or guarded, and the oldest records overflow.
     on_arrival: bool = False
+    times: tuple[str, ...] = ()  # as `Config.unread_times`
 
 
 class SetAside(Event, kw_only=True):

@@ -13,6 +13,7 @@ from redraft.features.rows import Rows
 from redraft.features.selection import Selection
 from redraft.parsing.labels import was_acted_on
 from redraft.parsing.missing import NO_VALUE
+from redraft.revision.default.derived.own_time import only_dates
 from redraftd.config.input import ROLES, Input
 from redraftd.files import cells
 from redraftd.files.labels import Label, LabelColumn
@@ -39,7 +40,7 @@ class Records:
 class RecordReader:
     """What `columns` leaves open is taken from `settings`, the daemon's `input` section.
 
-    The time is also a field if it is among those that rules have `named`.
+    The time is also a field, where it is a date or is among those that rules have `named`.
     """
 
     def __init__(
@@ -87,14 +88,18 @@ class RecordReader:
             raise RedraftError(f'"{label}" holds the labels, so it cannot be the tenant, id or action too.')
         read = (part.column for part in (self.label, self.time, self.label_time) if part)
         self.roles = {name for name in (self.tenant_column, self.id, self.action, *read) if name}
-        if self.time and set(source.fields([self.time.column])) & set(named):
+        own_time = source.fields([self.time.column]) if self.time else []
+        self.unread_times = tuple(sorted({*own_time, *layout.times} - set(named)))
+        if self.time and set(own_time) & set(named):
             self.roles.remove(self.time.column)
         outer = {name.partition(".")[0] for name in source.columns if not source.fields([name])}
         if unread := ", ".join(sorted(outer - {"features", *ROLES, *self.roles})[:5]):
             source.notes["features"] = f'Only what "features" holds is read as fields, and not: {unread}.'
         self.without = self.roles | set(without)
+        if self.time and own_time and self.time.column not in (self.tenant_column, self.id, label, *without):
+            self.without.discard(self.time.column)
         self._acted_when = pa.array([str(value).lower() for value in layout.acted_when], pa.string())
-        withheld = (path[len(layout.holder) :] for path in settings.withheld(named))
+        withheld = (path[len(layout.holder) :] for path in settings.withheld())
         self._selection = Selection(list(map(".".join, layout.listed)), list(map(".".join, withheld)))
 
     def read(self, skip: Skip | None = None) -> Iterator[Records]:
@@ -107,7 +112,7 @@ class RecordReader:
                 times=self.time.read(batch) if self.time else None,
                 label_times=self.label_times(batch),
                 acted=self._acted(batch, self.action) if self.action else np.zeros(batch.size, bool),
-                rows=self._selection.of(batch.rows(self.without)),
+                rows=only_dates(self._selection.of(batch.rows(self.without)), self.unread_times),
                 faults={},
             )
             _find_faults(records)

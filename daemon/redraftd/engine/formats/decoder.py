@@ -16,6 +16,7 @@ from redraft.features.rows import Rows
 from redraft.features.selection import Selection
 from redraft.parsing.labels import truth, was_acted_on
 from redraft.parsing.missing import is_missing
+from redraft.revision.default.derived.own_time import only_dates
 from redraftd.config import Config
 from redraftd.config.input import Layout, Path
 from redraftd.engine.formats.binary import transcoding
@@ -57,7 +58,8 @@ class Decoder:
         dated = dated_fields(config) if instances.is_table else set()
         self._instances = Parts(instances, framing, most_bytes, dated, is_negative)
         self._late_labels = Parts(config.input.late_labels, framing, most_bytes, set(), is_negative)
-        withheld = (path[len(instances.holder) :] for path in config.input.withheld(config.fields()))
+        withheld = (path[len(instances.holder) :] for path in config.input.withheld())
+        self._times = config.unread_times()
         self._selection = Selection(list(map(".".join, instances.listed)), list(map(".".join, withheld)))
         unlabelled = _by_spelling(dict.fromkeys(config.input.unlabelled))
         self._meanings = _by_spelling(config.input.labels) | unlabelled | dict.fromkeys(MISSING)
@@ -67,7 +69,7 @@ class Decoder:
         single(0.5)
         if self._input.registry:
             transcoding.warm_up()
-        self._selection.of(from_json([b'{"repeated": 1, "repeated": 2}'])[0])
+        only_dates(self._selection.of(from_json([b'{"repeated": 1, "repeated": 2}'])[0]), self._times)
 
     def decode(self, messages: Messages) -> Decoded:
         """Raises only SchemasNeeded, and changes nothing, so it can be called again."""
@@ -135,7 +137,7 @@ class Decoder:
         rows, reasons = from_json(objects)
         for place, reason in reasons.items():
             faults.refuse(place, "limit" if reason in FAULTS.values() else "format", reason)
-        return self._selection.of(rows)
+        return only_dates(self._selection.of(rows), self._times)
 
 
 def _names(names: list[Any], role: str, faults: Faults) -> list[Any]:

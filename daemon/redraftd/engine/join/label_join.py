@@ -51,7 +51,7 @@ class LabelJoin:
         """New records are predicted, and wait unless they can be learned. `row` is a step's place in both."""
         self.liveness.expect(now)
         steps["source"] = RECORD
-        planning.digest(steps, features)
+        planning.digest(steps, group.without_time(features))
         steps = self.early.join(steps)
         if group.windows:
             index = self.index.arrays(room=len(steps))

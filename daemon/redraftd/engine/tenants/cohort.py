@@ -39,7 +39,7 @@ class Cohort(Group):
     """In all but the rule it is its first member. The members' pools share their slots."""
 
     def __init__(self, first: Group, tenants: Tenants) -> None:
-        super().__init__(first.setup, first.learners)
+        super().__init__(first.setup, first.learners, first.times)
         self._tenants, self._table = tenants, np.zeros(0, MEMBER)
         self._members: dict[int, tuple[Group, Addressed, Addressed]] = {}
         self._of_term, self._terms, self._most_written = np.zeros(0, np.int64), 0, 0

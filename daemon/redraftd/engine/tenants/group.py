@@ -47,7 +47,8 @@ class Predictions:
 
 
 class Group:
-    def __init__(self, setup: Setup, learners: dict[str, LearnerPool]) -> None:
+    def __init__(self, setup: Setup, learners: dict[str, LearnerPool], times: tuple[str, ...]) -> None:
+        self.times = times  # as `Config.unread_times`
         self.setup, self.learners, self.main = setup, learners, learners["model"]
         policy = setup.policy
         self.classifies = any(learner.kind.answer is None for learner in learners.values())
@@ -143,7 +144,7 @@ class Group:
                 learn &= classes != NO_CLASS
             slots = tenants["slots"][owners, place].astype(np.int64)
             answer = predictions.learners[name] = learner.run(
-                rows,
+                rows if learner.kind.name == "rule" else self.without_time(rows),
                 Steps(
                     slots,
                     classes,
@@ -191,6 +192,10 @@ class Group:
         shown = np.ones(len(rows.hashes), bool)
         shown[self._symbols(rows, exclude)] = False
         return rows.keep(shown.take(rows.cells["name"]))
+
+    def without_time(self, rows: Rows) -> Rows:
+        """Another time does not make a repeat a new record, and most kinds would learn it as a trend."""
+        return rows.keep(~rows.named(self.times)) if self.times else rows
 
     def _symbols(self, rows: Rows, excluded: tuple[str, ...]) -> list[int]:
         """The names of these fields, and of those nested in them, unless a rule names them."""

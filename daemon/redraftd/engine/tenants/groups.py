@@ -18,13 +18,13 @@ _key = msgspec.json.Encoder().encode
 
 
 class Groups:
-    def __init__(self, tenants: Tenants, default: Setup) -> None:
+    def __init__(self, tenants: Tenants, default: Setup, times: tuple[str, ...]) -> None:
         self._tenants = tenants
         self._groups: list[Group] = []
         self._numbers: dict[bytes, int] = {}
         self._pools: dict[bytes, LearnerPool] = {}
         self._families: dict[Hashable, RulePool] = {}
-        self.follow(default)
+        self.follow(default, times)
 
     def __getitem__(self, number: int) -> Group:
         return self._groups[number]
@@ -35,9 +35,11 @@ class Groups:
     def __len__(self) -> int:
         return len(self._groups)
 
-    def follow(self, default: Setup) -> None:
+    def follow(self, default: Setup, times: tuple[str, ...]) -> None:
         """Groups with the default's rule join no cohort, since sharing treats them differently."""
-        self._default = default
+        self._default, self._times = default, times
+        for group in self._groups:
+            group.times = times
         self._runners: list[Group] = []  # groups that run alone, and cohorts
         self._runner_of = np.zeros(0, np.int64)  # by group, for as many as are `_placed`
         self._placed = 0
@@ -48,7 +50,7 @@ class Groups:
         key = _key(setup)
         if key not in self._numbers:
             pools = {name: self._pool(learner, is_stored) for name, learner in setup.learners.items()}
-            self._groups.append(Group(setup, pools))
+            self._groups.append(Group(setup, pools, self._times))
             self._numbers[key] = len(self._groups) - 1
         return self._numbers[key]
 
@@ -78,7 +80,7 @@ class Groups:
             column[:] = (np.cumsum(used) - 1).clip(0)[column]
             self._groups[:] = compress(self._groups, used)
             self._numbers = {_key(group.setup): number for number, group in enumerate(self._groups)}
-            self.follow(self._default)
+            self.follow(self._default, self._times)
         self._pools = {_key(one.learner): one for group in self._groups for one in group.learners.values()}
         pools = [one.pool for one in self._pools.values() if isinstance(one.pool, RulePool)]
         self._families = {pool.family: pool for pool in pools}

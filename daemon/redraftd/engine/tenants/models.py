@@ -38,7 +38,7 @@ class TenantModels:
         self.tenants, self._settings, self._tolerant = tenants, settings, tolerant
         self.restoring = tolerant  # what was stored cannot be refused
         self._has_inherited = False
-        self.groups = Groups(tenants, settings.default)
+        self.groups = Groups(tenants, settings.default, settings.times)
         self.succession, self.sizes = Succession(), Sizes()
         self.aside: dict[str, dict[str, SetAside]] = {}  # by tenant and model
         self.shared_rule: Callable[[int], SharedRule | None] = lambda tenant: None  # which sharing sets
@@ -53,7 +53,7 @@ class TenantModels:
     def settings(self, settings: Configure) -> None:
         """No tenant follows them until it is changed."""
         self._settings = settings
-        self.groups.follow(settings.default)
+        self.groups.follow(settings.default, settings.times)
 
     def group_of(self, tenant: int) -> Group:
         return self.groups[int(self.tenants.table["group"][tenant])]

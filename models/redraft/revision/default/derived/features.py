@@ -8,6 +8,7 @@ from redraft.parsing.times import DAY
 from redraft.revision.default.derived.sources import LIST, TIME
 from redraft.rules import tree as t
 from redraft.rules.spelling import DERIVED
+from redraft.text.words import lower
 
 Function = Literal[
     "hour", "weekday", "seconds", "length", "digits", "capitals", "punctuation", "word", "item"
@@ -45,6 +46,10 @@ class Feature(NamedTuple):
 @lru_cache(4096)
 def name_of(feature: Feature) -> str:
     return f"{DERIVED}{feature.node}"
+
+
+def word_feature(name: str, kind: int, text: str) -> Feature:
+    return Feature("item", name, text) if kind == LIST else Feature("word", name, lower(text))
 
 
 def first_features(name: str, kind: int, times: Sequence[str]) -> list[Feature]:

@@ -72,14 +72,25 @@ def column(buffer: Buffer, table: str, number: int) -> Array:
 def bar_positions(buffer: Buffer, lists: set[str]) -> None:
     """Keep `tags[1] == "vpn"` out of edits, as a condition on an id is, unless the expert tests that item.
 
-    Likewise the list's own name, which only an empty list has, so that the others would pass for missing.
+    Likewise the list's own name, whose categories only the records without a list would have.
     """
-    fields, draft = buffer.part("vocabulary.fields"), buffer.draft()
-    tested = set(draft["key"][draft["source"] != LEARNED].tolist())
+    fields, tested = buffer.part("vocabulary.fields"), _tested(buffer)
     for number in np.flatnonzero((fields["levels"] > 0) & (fields["numbers"] == 0) & ~fields["identifier"]):
         name = buffer.name(int(number))
         if (list_of(name) or name) in lists and int(fields["key"][number]) not in tested:
             fields["identifier"][number] = True
+
+
+def mark_time(buffer: Buffer, name: str) -> None:
+    """Keep a time's own value from the members, unless the expert tests it."""
+    if (number := number_of(buffer, name)) is not None and int(key_of(name)) not in _tested(buffer):
+        buffer.part("vocabulary.fields")["is_time"][number] = True
+
+
+def _tested(buffer: Buffer) -> set[int]:
+    """The keys of the fields whose thresholds or listed values are the expert's."""
+    draft = buffer.draft()
+    return set(draft["key"][draft["source"] != LEARNED].tolist())
 
 
 def in_rules(buffer: Buffer) -> set[int]:

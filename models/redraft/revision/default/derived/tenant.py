@@ -18,6 +18,7 @@ from redraft.revision.default.derived.features import (
     Feature,
     first_features,
     name_of,
+    word_feature,
 )
 from redraft.revision.default.derived.reading import (
     MAX_LOGGED,
@@ -38,7 +39,7 @@ from redraft.rules.evaluate import Program
 from redraft.rules.several import Addressed
 from redraft.rules.spelling import DERIVED
 from redraft.storage import Count, Format, with_columns
-from redraft.text.words import LONGEST, lower
+from redraft.text.words import LONGEST
 
 # Each derived field costs as much time and memory as any other.
 MOST_OF_A_KIND = 4  # sources
@@ -50,9 +51,9 @@ SOONEST, LATEST = 24, 1024
 # Phrases are free text if no more than this share of them repeat, or they fill most of a field's codes.
 MOST_RETURNS, MANY_LEVELS = 0.25, 100
 
-_NO_SOURCE = re.compile(rf"^$|^{DERIVED}|\.\d+(\.|$)")  # what is itself derived, or lies within a list
+NO_SOURCE = re.compile(rf"^$|^{DERIVED}|\.\d+(\.|$)")  # what is itself derived, or lies within a list
 _TIME = re.compile(r"(?i:(^|[_. ])(at|ts)|time|timestamp|date)$|At$")  # if it holds a LARGE number
-_NO_TIME = re.compile(r"(?i)(id|number|no|phone)$")
+NO_TIME = re.compile(r"(?i)(id|number|no|phone)$")
 
 
 class Derived(msgspec.Struct):
@@ -134,7 +135,7 @@ class Tenant:
         state, before = self.state(reader), (dict(self.sources), len(self._state.features))
         for name, kind, _ in hints:
             if name not in state.sources and len(state.sources) < MAX_SOURCES:
-                buffer = self._take_up(buffer, name, PLAIN if _NO_SOURCE.search(name) else kind)
+                buffer = self._take_up(buffer, name, PLAIN if NO_SOURCE.search(name) else kind)
         for name, kind in state.sources.items():
             if kind in (PHRASE, LARGE) and (shown := _shown_by(buffer, name, kind)) != kind:
                 buffer = self._take_up(buffer, name, shown)
@@ -161,6 +162,8 @@ class Tenant:
             features, kind = [], PLAIN
         state.sources[name], needs_score = kind, kind >= TEXT and not len(state.weights)
         state.features += features
+        if kind == TIME:
+            fields.mark_time(buffer, name)
         buffer = fields.with_room(buffer, len(features) + needs_score)
         for feature in features:
             fields.admit(buffer, name_of(feature), None)
@@ -212,7 +215,7 @@ class Tenant:
     def _feature(self, word: Struct) -> Feature:
         name, kind = list(self._state.sources.items())[word["source"]]
         text = bytes(word["text"][: word["size"]]).decode(errors="replace")
-        return Feature("item", name, text) if kind == LIST else Feature("word", name, lower(text))
+        return word_feature(name, kind, text)
 
     def _admit_word(
         self, buffer: Buffer, word: int, feature: Feature, flags: Array, worths: dict[int, float]
@@ -242,7 +245,7 @@ def _shown_by(buffer: Buffer, name: str, kind: int) -> int:
         return kind
     field = buffer.part("vocabulary.fields")[number]
     if kind == LARGE:
-        if not field["clock"] or _NO_TIME.search(name):
+        if not field["clock"] or NO_TIME.search(name):
             return PLAIN
         return TIME if field["numbers"] >= SOONEST else kind
     is_novel = field["switches"] >= SOONEST and field["returns"] <= MOST_RETURNS * field["switches"]
