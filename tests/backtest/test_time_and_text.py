@@ -1,10 +1,12 @@
 import json
 import random
-from datetime import datetime, timedelta
+import re
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
 from tests.reviser.test_derived import TAGS, notes
+from tests.support.cluster import Cluster
 
 START = datetime(2026, 3, 28)
 FIELDS = ["note", "paid", "tags"]
@@ -29,7 +31,7 @@ def test_each_ignored_field_is_named_with_the_reason(backtest, shown, table):
     draw = random.Random(0)
     rows = [
         {
-            "at": 1_767_225_600 + row,
+            "at": 1 + row,
             "amount": draw.random(),
             "ref": f"{draw.getrandbits(60):x}",
             "till_id": draw.randrange(5),
@@ -83,3 +85,62 @@ def test_excluding_a_field_covers_what_is_derived_from_it(backtest, tmp_path, ke
     report = backtest(data, "--config", config, "--rule", "false")
     assert [field in report["rule"] for field in FIELDS] == [is_named] * 3
     assert (report["mistakes"] < report["baseline_mistakes"] / 2) == is_learned
+
+
+def nights(spell, count=1500):
+    """Simulated payments, of which the larger ones at night are fraud."""
+    draw, rows = random.Random(0), []
+    for row in range(count):
+        time, amount = START + timedelta(minutes=17 * row), draw.randrange(1000)
+        label = amount > 900 or (time.hour < 5 and amount > 200)
+        rows.append(
+            {"time": spell(time), "shop": f"s{draw.randrange(100)}", "amount": amount, "label": label}
+        )
+    return rows
+
+
+def seconds(time):
+    return int(time.replace(tzinfo=UTC).timestamp())
+
+
+@pytest.mark.parametrize("spell", [datetime.isoformat, seconds])
+def test_the_hour_of_the_records_own_time_is_learned_alike_in_the_daemon(backtest, table, spell):
+    rows = nights(spell)
+    report = backtest(table(rows), "--time", "time", "--rule", "amount > 900")
+    assert "hour(time) < 5" in report["rule"] and not report["ignored_fields"]
+    layout = {"features": ".", "fixed_tenant": "a"}
+    cluster = Cluster(model={"rule": "amount > 900"}, input={"instances": layout})
+    cluster.send("instances", *rows)
+    assert [one["probability"] for one in cluster.out["predictions"]] == [
+        one["probability"] for one in report["predictions"]
+    ]
+
+
+@pytest.mark.parametrize(("kind", "start"), [("rule", 0), ("naive-bayes", 1_767_225_600)])
+def test_the_records_own_time_is_not_learned_as_a_trend(backtest, table, kind, start):
+    rows = [{"amount": row * 7 % 10, "label": row > 100} for row in range(200)]
+    options = "--rule", "amount > 8", "--model", kind
+    without = backtest(table(rows), *options)["predictions"]
+    timed = table([{"time": start + 1 + place} | row for place, row in enumerate(rows)])
+    found = backtest(timed, "--time", "time", *options)["predictions"]
+    assert [one["probability"] for one in found] == [one["probability"] for one in without]
+
+
+def test_a_repeat_with_another_time_is_still_a_repeat():
+    cluster = Cluster(model={"rule": "amount > 900"}, input={"instances": {"features": "."}})
+    record = {"tenant": "a", "id": 1, "amount": 5}
+    cluster.send("instances", record | {"time": 1_767_225_600}, record | {"time": 1_767_225_601})
+    assert len(cluster.out["predictions"]) == 1
+
+
+def test_small_tenants_find_an_hour_and_a_word_together(backtest, table):
+    rows = nights(seconds, 2500)
+    for row, note in zip(rows, notes(len(rows), ["refund"], seed=1), strict=True):
+        row |= {"note": note, "label": row["label"] or "refund" in note}
+    options = table(rows), "--time", "time", "--tenant-column", "shop", "--rule", "amount > 900"
+    shared = backtest(*options, "--share")
+    assert "hour(time) <" in shared["rule"]
+    assert 'lower(note) contains "refund"' in shared["rule"]
+    assert shared["mistakes"] < 0.4 * shared["baseline_mistakes"]
+    kept_out = backtest(*options, "--share", "--exclude-from-rules", "note,time")
+    assert not re.search("note|time", kept_out["rule"])

@@ -146,3 +146,38 @@ def test_joined_rules_keep_their_meaning_and_have_no_term_that_cannot_fire(relat
         holds = Program([parse(shared), parse(own), both]).holds(rows)
         assert (join(holds[:, 0], holds[:, 1]) == holds[:, 2]).all()
         assert all(Program(term).holds(rows).all(axis=1).any() for term in terms(both))
+
+
+def test_a_word_or_an_item_needs_two_tenants_and_an_address_is_never_named():
+    draw, size = np.random.default_rng(0), 900
+    tenants, cases = draw.integers(0, 3, size), draw.integers(0, 12, size)
+    private = (cases == 1) & (tenants == 0)
+    values = [
+        {
+            "note": f"order {row} was sent to the depot and is now "
+            + ("refunded" if case == 0 else "closed"),
+            "tags": ["own" if is_own else "plain", "vpn" if case == 2 else f"tier{row % 9}"],
+            "from": "ann@example.com" if case == 3 else f"shop{row % 7}",
+        }
+        for row, (case, is_own) in enumerate(zip(cases, private, strict=True))
+    ]
+    records = records_of(private | np.isin(cases, (0, 2, 3)), np.zeros(size), np.full((size, 2), np.nan), 0.5)
+    records["tenant"] = tenants
+    found = fit(Sample.of(records, from_records(values)), parse("false"), parse("false"), None, (), False)
+    words = {feature.argument for feature in found.trees.derived}
+    assert {"refunded", "vpn"} <= words and "own" not in words
+    assert 'tags contains "vpn"' in found.draft.rule and "@" not in found.draft.rule
+
+
+@pytest.mark.parametrize(("surprise", "is_dropped"), [(0.9, False), (0.1, True)])
+def test_a_rare_catch_is_dear_only_until_the_models_catch_far_more(surprise, is_dropped):
+    size = 12_000
+    flagged, labels = np.arange(size) < 300, np.arange(size) >= size - 80
+    labels[:300:20] = True
+    values = [{"x": int(row < 300), "y": int(row >= size - 80)} for row in range(size)]
+    records = records_of(labels, flagged, np.full((size, 2), np.nan), labels * (1 - surprise))
+    records["tenant"] = np.arange(size) % 7
+    draft = fit(
+        Sample.of(records, from_records(values)), parse("x > 0"), parse("x > 0"), None, (), False
+    ).draft
+    assert ("x > 0" not in draft.rule) == is_dropped

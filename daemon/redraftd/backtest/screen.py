@@ -39,7 +39,8 @@ def screen(summary: Summary) -> Group:
         if len(summary.tenants) > TENANTS:
             parts.append(Text(f"and {len(summary.tenants) - TENANTS:,} more, which --json lists", "dim"))
     for tenant, result in summary.most_changed(TENANTS).items():
-        if result.rule is not None:
+        is_shared = summary.total.shared and not result.revisions and result.rule == summary.total.rule
+        if result.rule is not None and not is_shared:
             parts += ["", Text(visible(rule_title(tenant, result, summary)), "bold")]
             parts.append(Padding(coloured(changes(result.original_rule, result.rule)), (0, 1), expand=False))
     if summary.total.rule and summary.total.rule != summary.total.original_rule:

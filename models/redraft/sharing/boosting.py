@@ -76,7 +76,18 @@ def fit_trees(table: Table, weights: Array) -> Trees:
             break
     spread = _spread(*_by_tenant(owners, labels, weights, scores - offsets))
     splits, thresholds, leaves = _completed([*_trees_of(first), *_trees_of(rest)])
-    return Trees(columns, projection, splits, thresholds, leaves, tuple(starts.tolist()), share, spread, loss)
+    return Trees(
+        columns,
+        projection,
+        splits,
+        thresholds,
+        leaves,
+        tuple(starts.tolist()),
+        share,
+        spread,
+        loss,
+        table.derived,
+    )
 
 
 def _boosted(booster: Any, data: Any, rounds: int) -> Array:

@@ -1,12 +1,16 @@
 """The conditions that the shared rule may gain, and finding the best of them for some of the records."""
 
+from typing import cast
+
 import numpy as np
 
 from redraft.compiled import Array, kernel
+from redraft.revision.default.derived.sources import list_of
+from redraft.revision.default.state.identifiers import is_personal
 from redraft.rules import Rule, negate
 from redraft.rules import tree as t
 from redraft.rules.evaluate import Program
-from redraft.rules.names import variables, windows
+from redraft.rules.names import variables
 from redraft.rules.spelling import DERIVED
 from redraft.sharing.columns import MISSING
 from redraft.sharing.levels import parsed
@@ -27,20 +31,19 @@ class Conditions:
 
     def __init__(self, table: Table, miss: Array, alarm: Array, unnamed: tuple[str, ...]) -> None:
         prefixes, senders = tuple(f"{name}." for name in unnamed), table.sample.records["tenant"]
-        places = [at for at, one in enumerate(table.fields) if not f"{one.name}.".startswith(prefixes)]
+        places = [at for at, one in enumerate(table.fields) if _is_open(one, prefixes)]
         self._fields, self._miss, self._alarm = [table.fields[at] for at in places], miss, alarm
         self._codes = np.zeros((len(senders), len(places)), np.uint8)
         self._thresholds: list[Array] = []
         for place, (field, values) in enumerate(zip(self._fields, table.matrix.T[places], strict=True)):
             present, thresholds = values != MISSING, np.zeros(0)
             if field.categories:
-                short = np.array([len(text.encode()) <= MAX_TEXT for text in field.categories])
+                may_name = np.array(list(map(_may_print, field.categories)))
                 codes = np.where(present, values, 0).astype(np.intp)
-                self._codes[:, place] = (codes + 1) * (present & (codes < BINS - 1) & short[codes])
+                self._codes[:, place] = (codes + 1) * (present & (codes < BINS - 1) & may_name[codes])
             else:
-                thresholds = (
-                    np.zeros(1) if field.is_boolean else _thresholds(values[present], senders[present])
-                )
+                is_flag = field.is_boolean or (field.feature and field.feature.is_condition)
+                thresholds = np.zeros(1) if is_flag else _thresholds(values[present], senders[present])
                 self._codes[:, place] = (thresholds.astype(np.float32).searchsorted(values) + 1) * present
             self._thresholds.append(thresholds)
         self._is_text = np.array([bool(field.categories) for field in self._fields], bool)
@@ -53,7 +56,7 @@ class Conditions:
         """Whether its field and its categories are still open to the shared rule."""
         if condition not in self._nameable:
             names = variables(condition)[-1:]
-            known = [one for one in self._fields if one.name in names]
+            known = [one for one in self._fields if _is_on(condition, names, one)]
             texts = [node.value for node in t.children(condition) if isinstance(node, t.Literal)]
             texts += condition.values if isinstance(condition, t.In) else ()
             self._nameable[condition] = any(
@@ -115,14 +118,38 @@ class Conditions:
         return condition
 
 
+def _is_open(field: Field, unnamed: tuple[str, ...]) -> bool:
+    """To conditions. A list's items are tested with `contains`, and not by their places."""
+    sources = field.feature.fields if field.feature else (field.name,)
+    is_item = bool(field.categories and list_of(field.name))
+    return not (is_item or any(f"{name}.".startswith(unnamed) for name in sources))
+
+
+def _may_print(category: str) -> bool:
+    spelt = np.frombuffer(bytearray(category.encode()), np.uint8)
+    return len(spelt) <= MAX_TEXT and not is_personal(spelt, 0, len(spelt))
+
+
+def _is_on(condition: Rule, names: list[str], field: Field) -> bool:
+    """`names` has the last variable of the condition."""
+    if field.feature:
+        return any(field.feature.node in t.walk(one) for one in (condition, negate(condition)))
+    return field.name in names and not any(isinstance(node, t.Match) for node in t.walk(condition))
+
+
 def _above(field: Field, threshold: float) -> Rule:
+    if field.feature and field.feature.is_condition:
+        return cast(Rule, field.feature.node)
     subject = _subject(field)
     return t.Flag(subject) if field.is_boolean else t.Compare(subject, ">", t.Literal(threshold))
 
 
-def _subject(field: Field) -> t.Field:
+def _subject(field: Field) -> t.Operand:
+    """A window, or a ratio of windows, is named by its expression."""
+    if field.feature:
+        return cast(t.Operand, field.feature.node)
     if field.name.startswith(DERIVED):
-        return windows(parsed(f"{field.name.removeprefix(DERIVED)} > 0"))[0]
+        return cast(t.Compare, parsed(f"{field.name.removeprefix(DERIVED)} > 0")).subject
     return t.Field(field.name)
 
 

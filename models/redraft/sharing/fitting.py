@@ -8,7 +8,7 @@ from scipy.special import expit, logit
 
 from redraft.compiled import Array
 from redraft.features.rows import Rows
-from redraft.revision.default.ensemble.decision import COMMON, KEEP_COST
+from redraft.revision.default.ensemble.decision import cost_of_rare_miss
 from redraft.rules import Rule
 from redraft.rules.evaluate import Program
 from redraft.sharing.boosting import can_fit, fit_trees, rates_only
@@ -22,6 +22,7 @@ from redraft.sharing.trees import Trees
 SUPPORTED = 1.5  # standard deviations by which later records must favour a draft
 NEWEST = 0.55  # its trees' weight in a version: over half, so that they alone can flag a new pattern
 PATIENCE = 0.3  # the share of the sample that may come after a draft, before a fresh one replaces it
+COUNTED_POSITIVES = 200  # about as many as a tenant's fading count of its recall covers
 
 
 class Version(msgspec.Struct, frozen=True):
@@ -118,9 +119,15 @@ def fit(
 
 
 def _costs(records: Array, positive_share: float) -> Array:
-    """(records, 2): of a miss and of a false alarm. As ever, a rare catch of the expert's is dear."""
+    """(records, 2): of a miss and of a false alarm.
+
+    As for a tenant, a rare catch of the expert's is dear until the models catch amply more than the expert.
+    """
+    positives = records[records["label"]]
+    surplus = positives["weight"] @ ((positives["surprise"] < 0.5) - positives["flagged"].astype(float))
+    surplus = max(surplus, 0) * min(COUNTED_POSITIVES / positives["weight"].sum(), 1)
     usual = np.ones((len(records), 2))
-    usual[:, 0] += KEEP_COST * records["flagged"] * (positive_share < COMMON)
+    usual[records["flagged"], 0] = cost_of_rare_miss(positive_share, -float(surplus), True)
     costs: Array = np.where(np.isnan(records["costs"]), usual, records["costs"][:, ::-1])
     return costs / max(costs.mean(axis=0).min(), 1e-9)
 

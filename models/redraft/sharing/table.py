@@ -9,8 +9,10 @@ import numpy as np
 
 from redraft.compiled import Array, kernel
 from redraft.features.rows import BOOLEAN, Rows
+from redraft.revision.default.derived.features import Feature
 from redraft.revision.default.state.identifiers import could_be_unix_time, names_an_identifier, spells_a_time
 from redraft.sharing.columns import MISSING, Columns, category_key, number_of
+from redraft.sharing.derived import features_of, fill_derived
 from redraft.sharing.sample import Sample
 
 MAX_COLUMNS = 128  # the commonest. A fit's time grows in proportion.
@@ -23,6 +25,7 @@ class Field:
     name: str
     is_boolean: bool
     categories: list[str]  # the commonest first. Empty for a numeric column.
+    feature: Feature | None = None  # if it is derived from the field of this name
 
 
 @dataclass
@@ -31,6 +34,7 @@ class Table:
     fields: list[Field]  # one for each column but the last two
     columns: Columns  # which write a category as its place in `Field.categories`
     matrix: Array  # float32 (records, columns), with MISSING for a missing value or another category
+    derived: tuple[Feature, ...]  # the last of the `fields`
 
 
 def table_of(sample: Sample, quorum: int) -> Table:
@@ -57,9 +61,12 @@ def table_of(sample: Sample, quorum: int) -> Table:
             (keys[cell] if is_text else rows.hashes[name], place, at) for at, cell in enumerate(cells)
         ]
     found = np.array(sorted(entries), [("key", np.uint64), ("place", np.int64), ("value", np.float32)])
+    derived = features_of(sample, quorum)
+    fields += [Field(feature.field, False, [], feature) for feature in derived]
     defaults = np.full(len(fields) + 2, MISSING)
     columns = Columns(found["key"].copy(), found["place"].copy(), found["value"].copy(), defaults)
-    return Table(sample, fields, columns, columns.matrix(rows, sample.records["flagged"]))
+    fill_derived(derived, rows, matrix := columns.matrix(rows, sample.records["flagged"]))
+    return Table(sample, fields, columns, matrix, derived)
 
 
 def _common(cells: Array, keys: Array, senders: Array, quorum: int) -> list[int]:

@@ -9,7 +9,9 @@ import numpy as np
 from redraft.advice import USUAL_SPREAD
 from redraft.compiled import Array, leaf
 from redraft.features.rows import Rows
+from redraft.revision.default.derived.features import Feature
 from redraft.sharing.columns import Columns
+from redraft.sharing.derived import fill_derived
 from redraft.sharing.projection import TERM, project
 
 DEPTH = 5  # by trial: 4 misses interactions, and 6 gains nothing
@@ -27,6 +29,7 @@ class Trees(msgspec.Struct, frozen=True):
     positive_share: float
     spread: float = USUAL_SPREAD  # the deviation of a tenant's log odds from theirs
     loss: float = 0.0  # their mean squared error on the records that they were fitted to
+    derived: tuple[Feature, ...] = ()  # the columns before the last two
 
     def __post_init__(self) -> None:
         keys, places, values, defaults = self.columns
@@ -47,7 +50,8 @@ class Trees(msgspec.Struct, frozen=True):
             terms.tolist()
         ).all():
             raise ValueError("the trees' linear score has the wrong type or size, or is not finite")
-        if any(((array < 0) | (array >= len(defaults))).any() for array in (places, self.splits)):
+        is_outside = any(((array < 0) | (array >= len(defaults))).any() for array in (places, self.splits))
+        if is_outside or len(self.derived) > len(defaults) - 2:
             raise ValueError("the trees name a column that they do not have")
         if not (np.isfinite(self.starts).all() and 0 <= self.positive_share <= 1 and 0 <= self.spread <= 10):
             raise ValueError("the trees' starting odds are impossible")
@@ -60,6 +64,7 @@ class Trees(msgspec.Struct, frozen=True):
         """The log odds of a positive, given where the expert's rule fires."""
         scores = np.where(flagged, self.starts[1], self.starts[0])
         matrix, nodes = self.columns.matrix(rows, flagged), np.empty(BLOCK, np.uint32)
+        fill_derived(self.derived, rows, matrix)
         project(self.projection, matrix)
         _add_leaves(self.splits, self.thresholds, self.leaves, matrix, nodes, scores)
         return scores

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from redraft.compiled import Array, Struct, accessor, array_at, inner
+from redraft.compiled import Array, Struct, accessor, array_at, inner, leaf
 from redraft.revision.default.state.schema import COUNT, Component, TableSpec, column, line_at, struct
 from redraft.revision.default.state.stream import LEAST_COST
 
@@ -54,8 +54,13 @@ def miss_factor(tenant: Struct, baseline: bool) -> float:
     if tenant.stream.priced:
         return 1.0
     share = (tenant.stream.seen[1] + 0.5) / (tenant.stream.seen[0] + tenant.stream.seen[1] + 1)
+    return cost_of_rare_miss(share, tenant.decision.recall_deficit, baseline)
+
+
+@leaf
+def cost_of_rare_miss(share: float, deficit: float, baseline: bool) -> float:
+    """For this share of positives, and a `recall_deficit`."""
     rarity = min(max((COMMON - share) / (COMMON - RARE), 0.0), 1.0)
-    deficit = tenant.decision.recall_deficit
     rarity *= min(max((SAFE_SURPLUS + deficit) / (SAFE_SURPLUS - AMPLE_SURPLUS), 0.0), 1.0)
     if baseline:
         urgency = 1 + deficit if deficit > 0 else max(1 + deficit / AMPLE_SURPLUS, LEAST_URGENCY)
