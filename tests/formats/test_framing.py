@@ -15,6 +15,7 @@ from tests.formats.producers import CARD, PAYMENT, Payment, Producer, Verdict, a
 from tests.formats.reading import Reader, read, refused
 
 NOON = datetime(2026, 1, 1, 12, tzinfo=UTC)
+TIME = {"time": "2026-01-01T12:00:00Z"}  # as a feature
 ID = "0b0e4f3e-6c1d-4a57-9f0a-2f5b1c7d8e90"
 AVRO = {
     "tenant": "acme",
@@ -52,7 +53,7 @@ def flat(registry):
 def test_avro_with_logical_types_and_a_reference(registry, flat):
     (value,) = Producer(registry).avro(PAYMENT, AVRO, references=[CARD])
     features = {"amount": -912.57, "due": "2026-02-01", "channel": "SHOP", "card.country": "DE"}
-    features |= {"tags.0": "new", "scores.risk": 0.1}
+    features |= {"tags.0": "new", "scores.risk": 0.1} | TIME
     assert flat.one(value) == read(id=ID, time=NOON.timestamp() * 1000, features=features)
     assert refused(flat.one(value[:-3]), "format", "does not fit")
     assert refused(flat.one(value + b"more"), "format", "left over")
@@ -66,7 +67,7 @@ def test_protobuf_with_well_known_types_and_a_reference(registry, flat):
         "card.country": "DE",
         "tags.0": "new",
     }
-    features |= {"scores.risk": -3, "age": 0, "fee": 2.56, "extra.seen": True, "parts": "[]"}
+    features |= {"scores.risk": -3, "age": 0, "fee": 2.56, "extra.seen": True, "parts": "[]"} | TIME
     expected = read(id=str(2**64 - 1), time=NOON.timestamp() * 1000, label=False, features=features)
     assert flat.all(Producer(registry).protobuf(PROTOBUF)) == [expected]
 
@@ -117,7 +118,8 @@ def test_protobuf_as_text_with_references_options_and_known_imports(registry, fl
     }"""
     references = [{"name": "shop/card.proto", "subject": "shop/card.proto", "version": 1}]
     id = registry.register({"schema": text, "schemaType": "PROTOBUF", "references": references})["id"]
-    expected = read(time=NOON.timestamp() * 1000, label=False, features={"card.country": "DE", "fee": 2.56})
+    features = {"card.country": "DE", "fee": 2.56} | TIME
+    expected = read(time=NOON.timestamp() * 1000, label=False, features=features)
     assert flat.one(id.to_bytes(5) + b"\0" + PROTOBUF.SerializeToString()) == expected
 
 

@@ -61,7 +61,7 @@ def test_a_bad_message_is_refused_alone(value, key, cause, words):
     assert refused(bad, cause, words)
 
 
-def test_a_flat_record_leaks_none_of_its_parts():
+def test_a_flat_record_leaks_none_of_its_parts_but_a_date():
     layout = {"tenant": "shop", "id": "ref", "time": "at", "label": "review.fraud", "acted": "held"}
     reader = Reader(instances=layout | {"features": ".", "ignore": ["pan"]}, late_labels={"label": "outcome"})
     message = {
@@ -74,7 +74,9 @@ def test_a_flat_record_leaks_none_of_its_parts():
         "attempts": 2,
     }
     message |= {"review": {"fraud": False, "queue": "a"}}
-    assert reader.one(message) == read("acme", "r", NOON, False, True, {"attempts": 2, "review.queue": "a"})
+    features = {"attempts": 2, "review.queue": "a"}
+    assert reader.one(message) == read("acme", "r", NOON, False, True, features | {"at": NOON})
+    assert reader.one(message | {"at": 7})["features"] == features
     assert reader.one(message | {"review": None})["label"] is None
 
 

@@ -116,6 +116,8 @@ class RecordReader:
                 faults={},
             )
             _find_faults(records)
+            for name in self.unread_times:  # a time may be a number in one row and a date in the next
+                self.source.notes.pop(name, None)
             if self.blank is not None:
                 pairs = zip(records.labels, records.acted, strict=True)
                 records.labels = [self.blank if one is None and not acted else one for one, acted in pairs]
