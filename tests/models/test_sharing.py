@@ -181,3 +181,11 @@ def test_a_rare_catch_is_dear_only_until_the_models_catch_far_more(surprise, is_
         Sample.of(records, from_records(values)), parse("x > 0"), parse("x > 0"), None, (), False
     ).draft
     assert ("x > 0" not in draft.rule) == is_dropped
+
+
+def test_trees_get_an_hour_that_matters_every_day_and_not_one_burst():
+    hours = np.arange(2400) // 10
+    rows = from_records([{"at": 1_767_225_600 + 360 * row} for row in range(len(hours))])
+    for labels, expected in (hours % 24 < 3, ["hour"]), ((hours > 50) & (hours < 54), []):
+        records = records_of(labels, np.zeros(rows.size), np.full((rows.size, 2), np.nan), 0.5)
+        assert [one.function for one in table_of(Sample.of(records, rows), quorum=1).derived] == expected

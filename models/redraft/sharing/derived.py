@@ -8,7 +8,6 @@ import numpy as np
 
 from redraft.compiled import Array, kernel, leaf
 from redraft.features.rows import Rows
-from redraft.parsing.times import time_of, time_of_count
 from redraft.revision.default.derived.choice import DEVIATIONS, LEAST_RECORDS
 from redraft.revision.default.derived.features import LEAST_SPANS, Feature, first_features, word_feature
 from redraft.revision.default.derived.reading import MAX_TOKENS
@@ -18,6 +17,7 @@ from redraft.rules import Rule
 from redraft.rules.comparing import TRUE, UNKNOWN
 from redraft.rules.evaluate import Code, Program, evaluate
 from redraft.sharing.columns import LARGEST, MISSING
+from redraft.sharing.cycles import follows_cycle
 from redraft.sharing.sample import Sample
 from redraft.text.words import TOKEN, add_item, add_words, character_classes
 
@@ -35,8 +35,7 @@ def features_of(sample: Sample, quorum: int) -> tuple[Feature, ...]:
             features += first_features(name, kind, taken[kind])
             taken[kind].append(name)
             if kind == TIME:
-                span = _span(sample.rows, cells)
-                features += [Feature(part, name) for part, least in LEAST_SPANS.items() if span >= least]
+                features += _cycles(sample, name)
             else:
                 words += _words(sample, name, kind, cells, quorum)
     return (*features, *(word for _, word in sorted(words, reverse=True)[:MAX_WORDS]))
@@ -60,16 +59,18 @@ def _sources(rows: Rows) -> Iterator[tuple[str, int, Array]]:
         if is_list:
             yield name, LIST, cells
         elif shares[TIME] > 0.5 or (shares[LARGE] == 1 and not NO_TIME.search(name)):
-            yield name, TIME, cells[np.isin(hints[cells], (TIME, LARGE))]
+            yield name, TIME, cells
         elif shares[TEXT] or (shares[PHRASE] and len(np.unique(texts)) >= (1 - MOST_RETURNS) * len(cells)):
             yield name, TEXT, cells
 
 
-def _span(rows: Rows, cells: Array) -> int:
-    """In microseconds, going by a few dozen of these times."""
-    some = rows.cells[cells[np.linspace(0, len(cells) - 1, 32).astype(np.intp)]].tolist()
-    times = [time_of(rows.symbol(text)) if text >= 0 else time_of_count(number) for _, text, number in some]
-    return int(np.ptp(times))
+def _cycles(sample: Sample, name: str) -> list[Feature]:
+    """The hour and the weekday of a time, if the labels follow them."""
+    features = tuple(Feature(part, name) for part in LEAST_SPANS)
+    matrix = np.full((sample.size, len(features) + 2), MISSING)
+    fill_derived(features, sample.rows, matrix)
+    errors = sample.records["label"].astype(float) - sample.records["flagged"]
+    return [one for one, parts in zip(features, matrix.T, strict=False) if follows_cycle(parts, errors)]
 
 
 def _words(sample: Sample, name: str, kind: int, cells: Array, quorum: int) -> list[tuple[float, Feature]]:
