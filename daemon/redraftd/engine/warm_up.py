@@ -72,7 +72,8 @@ def _use_history(plan: Plan, history: store.Store) -> None:
 def _fit() -> None:
     """Load XGBoost, and compile what fits and runs trees."""
     numbers = np.arange(64)
-    rows, labels = from_records([{"a": number} for number in range(64)]), numbers // 32
+    rows = from_records([{"a": number, "b": f"text {number}", "c": "d"} for number in range(64)])
+    labels = numbers // 32
     records = records_of(labels, labels < 0, np.full((64, 2), np.nan), np.zeros(64))
     records["tenant"] = numbers % 2
     fit(Sample.of(records, rows), FALSE, FALSE, None, (), prune=False)
