@@ -106,7 +106,9 @@ def seconds(time):
 @pytest.mark.parametrize("spell", [datetime.isoformat, seconds])
 def test_the_hour_of_the_records_own_time_is_learned_alike_in_the_daemon(backtest, table, spell):
     rows = nights(spell)
-    report = backtest(table(rows), "--time", "time", "--rule", "amount > 900")
+    report = backtest(table(rows), "--time", "time", "--rule", "amount > 900", "--option", "explain=true")
+    reasons = {name for one in report["predictions"] for name in one["overruled"]}
+    assert "hour(time)" in reasons and "time" not in reasons
     assert "hour(time) < 5" in report["rule"] and not report["ignored_fields"]
     layout = {"features": ".", "fixed_tenant": "a"}
     cluster = Cluster(model={"rule": "amount > 900"}, input={"instances": layout})

@@ -336,7 +336,9 @@ class RulePool(Pool):
         """Move the `reasons` into `names`, before a check can give a field's number to another."""
         for row in np.flatnonzero(reasons[:, 0] >= 0).tolist():
             buffer, fields = self._models[slots[row]].buffer, reasons[row].tolist()
-            names[row] = tuple(buffer.name(field).removeprefix(DERIVED) for field in fields if field >= 0)
+            is_time = buffer.part("vocabulary.fields")["is_time"]  # whose weight is only a second intercept
+            shown = (field for field in fields if field >= 0 and not is_time[field])
+            names[row] = tuple(buffer.name(field).removeprefix(DERIVED) for field in shown)
         reasons[:] = -1
 
 
