@@ -82,7 +82,7 @@ def test_a_large_snapshot_is_incremental_and_survives_being_interrupted(deploy):
 
 def test_records_flow_during_a_snapshot_and_none_is_lost_at_any_point_of_it(deploy, broker):
     deployment, sent = deploy(topics={"tasks": 1}), 1
-    deployment.send([{"tenant": "a", "ballast": {"part": 3 << 20}, "snapshot": True}])
+    deployment.send([{"tenant": "a", "ballast": {"part": 12 << 20}, "snapshot": True}])  # past any burst
 
     def heads():
         return [json.loads(one.value) for one in deployment.records("state") if one.key == b"head"]
