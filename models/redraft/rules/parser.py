@@ -46,7 +46,8 @@ def parse(text: str, *, stored: bool = False) -> t.Rule:
     >>> print(parse("WHERE amount > 500 AND country NOT IN ('DE', 'FR')"))
     amount > 500 and country not in ["DE", "FR"]
     """
-    return (_parse_short if len(text) < 512 else _parse)(text, stored)
+    is_short = isinstance(text, str) and len(text) < 512  # `read` refuses what is not text
+    return (_parse_short if is_short else _parse)(text, stored)
 
 
 def _parse(text: str, stored: bool) -> t.Rule:
