@@ -28,7 +28,7 @@ def compile_notice() -> Iterator[None]:
     def say() -> None:
         now = time.monotonic()
         if not said_at:
-            note("Compiling, on the first run only. This takes about half a minute.")
+            note("Compiling, on the first run only. This can take a minute.")
         elif now - said_at[-1] > 4:
             note(f"Still compiling, after {now - said_at[0]:.0f} s.")
         else:
