@@ -66,16 +66,16 @@ def avro(name, records, **more):
     report(name, records, FLAT, schema=Schema("AVRO", text), write=write, usual=read)
 
 
-def protobuf(records):
+def protobuf(name, records):
     file = descriptor_pb2.FileDescriptorProto(name="record.proto", syntax="proto3")
     fields = file.message_type.add(name="Record").field
     types = {"tenant": "STRING", "id": "STRING", "label": "BOOL"} | dict.fromkeys(NAMES, "DOUBLE")
-    for number, (name, kind) in enumerate(types.items(), 1):
-        fields.add(name=name, number=number, type=f"TYPE_{kind}")
+    for number, (field, kind) in enumerate(types.items(), 1):
+        fields.add(name=field, number=number, type=f"TYPE_{kind}")
     described = descriptor_pool.DescriptorPool().AddSerializedFile(file.SerializeToString())
     message = message_factory.GetMessageClass(described.message_types_by_name["Record"])
     report(
-        "Protobuf",
+        name,
         records,
         FLAT,
         schema=Schema("PROTOBUF", descriptor_pb2.FileDescriptorSet(file=[file]).SerializeToString()),
@@ -109,13 +109,12 @@ def main():
     report("CloudEvents", [{"specversion": "1.0", "data": row} for row in flat], {"envelope": "cloudevents"})
     report("Late label", labels, source="labels")
     avro("Avro", flat)
-    avro(
-        "Avro, numbers with 17 digits",
-        [row | record["features"] for row, record in zip(flat, own(doubles), strict=True)],
-    )
+    precise = [row | record["features"] for row, record in zip(flat, own(doubles), strict=True)]
+    avro("Avro, numbers with 17 digits", precise)
     timed = [row | {"time": 18 * 10**11 + n} for n, row in enumerate(flat)]
     avro("Avro, with a timestamp", timed, time={"type": "long", "logicalType": "timestamp-millis"})
-    protobuf(flat)
+    protobuf("Protobuf", flat)
+    protobuf("Protobuf, numbers with 17 digits", precise)
 
 
 if __name__ == "__main__":

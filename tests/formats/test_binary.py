@@ -2,23 +2,30 @@
 
 import json
 import random
+import re
 import struct
 from base64 import b64encode
+from datetime import date
+from fractions import Fraction
 from io import BytesIO
 
 import fastavro
+import msgspec
 import numpy as np
 import pytest
-from google.protobuf import descriptor_pb2, descriptor_pool, message_factory, text_format
+from google.protobuf import descriptor_pb2, descriptor_pool, message_factory, text_format, timestamp_pb2
 from google.protobuf.message import DecodeError
 
+from redraftd.engine.formats import logical
 from redraftd.engine.formats.binary.avro import Avro
 from redraftd.engine.formats.binary.protobuf import Protobuf
 from redraftd.engine.formats.faults import Faults
 from tests.formats.producers import avro_record
 from tests.formats.test_fuzzing import damage
+from tests.support.waiting import FULL
 
 TEXTS = ["", "plain", 'a "quote" \\', "\0\1\n\x1f\x7f", "München 東京 🙂"]
+UNITS = {"millis": 10**3, "micros": 10**6, "nanos": 10**9}
 LONGS = [0, 1, -1, 63, -64, 2**31 - 1, -(2**31), 2**53 + 1, 2**63 - 1, -(2**63)]
 
 
@@ -54,6 +61,42 @@ def test_every_double_keeps_its_bits():
     numbers += [round(x, places) for places in range(12) for x in (chance.normal(size=500) * 1e4).tolist()]
     found = transcoded(avro("double"), [struct.pack("<d", number) for number in numbers])
     assert list(map(repr, found)) == [repr(plain(float(number))) for number in numbers]
+
+
+def test_a_whole_number_of_any_length_keeps_its_digits():
+    numbers = [sign * (10**power + step) for power in range(19) for step in (-1, 0, 7) for sign in (1, -1)]
+    numbers += np.random.default_rng(0).integers(10**8, size=5000).tolist()
+    assert transcoded(avro("long"), [written("long", number) for number in numbers]) == numbers
+
+
+def written(schema, value):
+    fastavro.schemaless_writer(data := BytesIO(), schema, value)
+    return data.getvalue()
+
+
+@pytest.mark.parametrize(
+    "name", ["date", *(f"{kind}timestamp-{unit}" for kind in ("", "local-") for unit in UNITS)]
+)
+def test_the_kernel_writes_a_time_as_python_does(name):
+    chance, per_second = random.Random(name), UNITS.get(name.rpartition("-")[2], Fraction(1, 86_400))
+    turns = [date(year, month, 1) for year in (1, 1900, 1970, 2000, 2024, 2100) for month in range(1, 13)]
+    seconds = [(turn - date(1970, 1, 1)).days * 86_400 for turn in turns] + [253_402_300_800]
+    counts = [int(second * per_second) + step for second in seconds for step in (-1, 0, 1)]
+    counts += [chance.getrandbits(bits) - 2 ** (bits - 1) for bits in range(1, 65) for _ in range(20)]
+    counts = [count for count in counts + LONGS if -(2**63) <= count < 2**63]
+    found = transcoded(avro({"type": "long", "logicalType": name}), [written("long", n) for n in counts])
+    assert found == msgspec.to_builtins(list(map(logical.COUNTS[name], counts)))
+
+
+@pytest.mark.parametrize("scale", [0, 2, 18, 19])
+def test_a_decimal_is_the_nearest_double_or_a_whole_number(scale):
+    chance = random.Random(scale)
+    items = [chance.randbytes(size) for size in range(12) for _ in range(50)]
+    items += [(n * 10**scale).to_bytes(size, signed=True) for n in (0, -1) for size in (8 + scale // 19, 16)]
+    exact = [Fraction(int.from_bytes(item, signed=True), 10**scale) for item in items]
+    schema = {"type": "bytes", "logicalType": "decimal", "precision": 38, "scale": scale}
+    found = transcoded(avro(schema), [written("bytes", item) for item in items])
+    assert list(map(repr, found)) == [repr(int(one) if one.denominator == 1 else float(one)) for one in exact]
 
 
 def avro_type(chance, depth=0):
@@ -93,10 +136,7 @@ def test_avro_of_any_shape_reads_as_fastavro_reads_it():
     chance = random.Random(0)
     for _ in range(150):
         schema, draw = avro_type(chance)
-        items = []
-        for _ in range(5):
-            fastavro.schemaless_writer(data := BytesIO(), schema, draw())
-            items.append(data.getvalue())
+        items = [written(schema, draw()) for _ in range(5)]
         expected = [plain(fastavro.schemaless_reader(BytesIO(item), schema)) for item in items]
         damaged = [damage(chance, item) for item in items]
         assert transcoded(avro(schema), damaged + items)[5:] == expected
@@ -170,16 +210,16 @@ def protobuf_file(syntax, chance):
     return text_format.Parse(text, descriptor_pb2.FileDescriptorProto())
 
 
-def fill(message, chance, depth=0):
+def fill(message, chance, depth=0, most=12):
     fields = list(message.DESCRIPTOR.fields)
-    for field in chance.sample(fields, min(len(fields), 12 if depth < 2 else 0)):
+    for field in chance.sample(fields, min(len(fields), most if depth < 2 else 0)):
         held = getattr(message, field.name)
         values = SCALARS.get(field.name.removesuffix("_list").upper(), [0, -1])
         for _ in range(chance.randint(1, 3) if field.is_repeated else 1):
             if field.name == "table":
-                fill(held[chance.choice(LONGS[:5])], chance, depth + 1)
+                fill(held[chance.choice(LONGS[:5])], chance, depth + 1, most)
             elif field.message_type:
-                fill(held.add() if field.is_repeated else held, chance, depth + 1)
+                fill(held.add() if field.is_repeated else held, chance, depth + 1, most)
             elif field.is_repeated:
                 held.append(chance.choice(values))
             else:
@@ -224,6 +264,44 @@ def test_protobuf_reads_as_its_library_reads_it_even_if_merged_or_damaged(syntax
             assert found.cause == "format"
         else:
             assert found == expected and list(found) == list(expected)
+
+
+@pytest.mark.parametrize("syntax", ["proto2", "proto3"])
+def test_protobuf_is_spared_its_library_only_where_that_changes_nothing(syntax):
+    chance = random.Random(1)
+    file = protobuf_file(syntax, chance)
+    kind = Protobuf(descriptor_pb2.FileDescriptorSet(file=[file]).SerializeToString()).type_of(b"\0")
+    message, asked = message_factory.GetMessageClass(kind.descriptor), set()
+    filled = [fill(message(), chance, most=2) for _ in range(300)]
+    sound = [one.SerializeToString() for one in filled]
+    items = [b"".join(chance.sample(sound, 2)) for _ in range(500)]
+    items += [damage(chance, item) for item in sound * (1000 if FULL else 10)]
+    items += [message(**{name: 1}).SerializeToString() for name in ("either", "other")]
+    items += [items[-1] + items[-2], items[-2] + items[-1]]
+    text = message(string="1234").SerializeToString()
+    odd = [b"\xc1\xbfab", b"\xe0\x9f\xbfa", b"\xed\xa0\x80a", b"\xf0\x8f\xbf\xbf", b"\xf4\x90\x80\x80"]
+    items += [text.replace(b"1234", one) for one in odd]
+
+    def normalise(items):
+        asked.update(items)
+        return kind._normalise(items)
+
+    jsons = kind.transcoder.to_json(kind.root, sound + items, 0, faults := Faults(), normalise)
+    normal = kind._normalise(sound + items)
+    expected = kind.transcoder.to_json(kind.root, [one or b"" for one in normal], 0, Faults())
+    assert sorted(faults) == [place for place, one in enumerate(normal) if one is None]
+    assert all(jsons[place] == expected[place] for place in range(len(jsons)) if place not in faults)
+    for one, item in zip(filled, sound, strict=True):
+        assert (item in asked) == bool(re.search("table|Group|group", str(one)))
+
+
+def test_a_protobuf_timestamp_is_its_instant():
+    file = descriptor_pb2.FileDescriptorProto.FromString(timestamp_pb2.DESCRIPTOR.serialized_pb)
+    reader = Protobuf(descriptor_pb2.FileDescriptorSet(file=[file]).SerializeToString())
+    times = [(seconds, nanos) for seconds in LONGS for nanos in (0, 999, -1, 123_456_789, 2**31 - 1)]
+    items = [timestamp_pb2.Timestamp(seconds=s, nanos=n).SerializeToString() for s, n in times]
+    expected = [logical.instant(10**9, seconds * 10**9 + nanos) for seconds, nanos in times]
+    assert transcoded(reader, items, b"\0") == msgspec.to_builtins(expected)
 
 
 def test_the_protobuf_kernel_stays_in_its_buffers_on_any_bytes():

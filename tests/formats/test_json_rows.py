@@ -65,6 +65,8 @@ def test_numbers_are_the_doubles_that_python_makes():
         "1e23",
         "9223372036854775807",
         "1E+2",
+        "1e-" + "9" * 30,
+        "0." + "0" * 40 + "1",
     ]
     rows, faults = from_json([b'{"x":%b}' % text.encode() for text in texts])
     assert not faults
@@ -82,6 +84,15 @@ def test_the_kernel_reads_usual_records_itself(monkeypatch):
     ]
     rows, _ = from_json([json.dumps(record, ensure_ascii=rng.random() < 0.5).encode() for record in records])
     assert typed(rows) == [repr(flat(record)) for record in records]
+
+
+def test_keys_that_differ_in_one_byte_or_in_length_are_told_apart():
+    names = ["k" * size for size in range(26)]
+    pairs = [(name, name[:at] + "j" + name[at + 1 :]) for name in names for at in range(len(name) + 1)]
+    records = [{name: 1} for one, other in pairs for name in (one, other, one)]
+    assert typed(from_json([json.dumps(one).encode() for one in records])[0]) == [
+        repr(flat(one)) for one in records
+    ]
 
 
 def test_a_key_with_escapes_is_not_confused_with_its_spelling():

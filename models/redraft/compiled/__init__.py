@@ -10,7 +10,7 @@ import numpy as np
 
 from redraft.compiled.addresses import Array, address_of, array_at, prefetch
 from redraft.compiled.cache import ReadOnlyLocator
-from redraft.compiled.kernels import accessor, compiled_beside, inner, kernel, leaf, when_compiling
+from redraft.compiled.kernels import accessor, compiled_beside, inlined, inner, kernel, leaf, when_compiling
 
 __all__ = [
     "Array",
@@ -20,6 +20,7 @@ __all__ = [
     "address_of",
     "array_at",
     "compiled_beside",
+    "inlined",
     "inner",
     "int64",
     "kernel",

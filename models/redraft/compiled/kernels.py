@@ -38,6 +38,11 @@ def inner(function: Function) -> Function:
     return _compile(_Inner, function, _nrt=False)
 
 
+def inlined(function: Function) -> Function:
+    """An inner kernel that is copied into each caller, for loops where a call costs as much as the work."""
+    return _compile(_Inner, function, _nrt=False, forceinline=True)
+
+
 def accessor(function: Function) -> Function:
     """An inner kernel that makes or returns an array, which Numba allows only where it counts references."""
     return _compile(_Inner, function, _nrt=True)

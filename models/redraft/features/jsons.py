@@ -12,7 +12,9 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from redraft.compiled import Array, int64, kernel, leaf
+from redraft.compiled import Array, inlined, int64, kernel, leaf
+from redraft.compiled.instructions import WORD, read_word
+from redraft.features.numerals import read_numeral
 from redraft.features.records import (
     FAULTS,
     FULL,
@@ -28,7 +30,7 @@ from redraft.features.records import (
 from redraft.features.rows import BOOLEAN, CELL, NUMBER, Rows
 from redraft.features.strings import GAVE_UP, read_text
 from redraft.parsing.chars import byte, unsigned
-from redraft.parsing.numbers import LONG, is_whole, read_number
+from redraft.parsing.numbers import LONG, is_whole
 
 _QUOTE, _SPACE, _COMMA, _COLON, _DOT, _MINUS, _ZERO, _NINE = b'" ,:.-09'
 _OBJECT, _END_OBJECT, _LIST, _TRUE, _FALSE, _NULL = b"{}[tfn"
@@ -47,9 +49,9 @@ def from_json(objects: Sequence[Any]) -> tuple[Rows, dict[int, str]]:
     >>> from_json([b'{"amount": 912.5, "card": {"country": "DE"}}'])[0].record(0)
     {'amount': 912.5, 'card.country': 'DE'}
     """
-    data = b"\0".join([*objects, b"\0" * 8])
+    data = b"\0".join([*objects, bytes(WORD)])
     if not _is_text(data):  # which msgspec does not check in what it skips
-        data = b"\0".join([*(one if _is_text(bytes(one)) else b"0" for one in objects), b"\0" * 8])
+        data = b"\0".join([*(one if _is_text(bytes(one)) else b"0" for one in objects), bytes(WORD)])
     rows, left = _read(np.frombuffer(data, np.uint8), len(objects))
     if not np.count_nonzero(left):
         return rows, {}
@@ -116,8 +118,8 @@ def _read(data: Array, count: int) -> tuple[Rows, Array]:
     while room < 4 * count:
         room *= 2
     while True:
-        bounds, chars = np.zeros(room + 1, np.int64), np.empty(len(data) + 32 * room, np.uint8)
-        rows = Rows(start, cells, np.empty(room, np.uint64), bounds, chars)
+        bounds, chars = np.zeros(room + 1, np.int64), np.empty(len(data) + 32 * room + WORD, np.uint8)
+        rows = Rows(start, cells, np.empty(room, np.uint64), bounds, chars[:-WORD])
         used = _walk(data, rows, np.zeros(2 * room, np.int32), np.zeros(room + 1, _NAME), left, text, stack)
         if used != FULL:
             rows = Rows(
@@ -183,7 +185,7 @@ def _walk(data: Array, rows: Rows, table: Array, names: Array, left: Array, text
 
             first, symbol, number, length = byte(data, at), int64(NUMBER), 0.0, int64(-1)
             if first == _MINUS or _ZERO <= first <= _NINE:
-                number, end, is_sure = read_number(data, at, len(data))
+                number, end, is_sure = read_numeral(data, at)
                 if abs(number) >= LONG and is_whole(data, at, end):
                     length, number = _copy(data, at, end, text), 0.0
                 elif not is_sure:
@@ -236,9 +238,13 @@ def _after_space(data: Array, at: int) -> int:
     return at
 
 
-@leaf
+@inlined
 def _after_key(data: Array, at: int, chars: Array, start: int, end: int) -> int:
-    """Where the key ends, if it spells `chars[start:end]`."""
-    while start < end and data[unsigned(at)] == chars[unsigned(start)]:
-        at, start = at + 1, start + 1
-    return at + 1 if start == end and byte(data, at) == _QUOTE else GAVE_UP
+    """Where the key ends, if it spells `chars[start:end]`. A word must follow each of the two."""
+    while end - start >= WORD:
+        if read_word(data, at) != read_word(chars, start):
+            return GAVE_UP
+        at, start = at + WORD, start + WORD
+    size = end - start
+    is_same = (read_word(data, at) ^ read_word(chars, start)) & (1 << 8 * size) - 1 == 0
+    return at + size + 1 if is_same and byte(data, at + size) == _QUOTE else GAVE_UP

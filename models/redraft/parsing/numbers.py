@@ -3,6 +3,7 @@
 import numpy as np
 
 from redraft.compiled import Array, inner, int64, leaf
+from redraft.compiled.instructions import multiply_add
 from redraft.parsing.chars import byte, chars_of, peek, place_of, trim, unsigned, word_at, word_key
 from redraft.parsing.labels import BOOLEANS
 
@@ -12,7 +13,7 @@ EXACT_POWER = 22  # the greatest power of ten that a double holds exactly
 
 _MINUS, _PLUS, _DOT, _ZERO, _EXPONENT = b"-+.0e"
 _ROOM = (2**63 - 1024) // 10 - 1  # for one more digit
-_FARTHEST = 280  # beyond this exponent, Dekker's product could overflow
+_FARTHEST = 280  # beyond this exponent, a product or its error could leave the range of a double
 _WORDS, _MEANINGS = np.array(list(map(word_key, BOOLEANS))), np.array(list(BOOLEANS.values()), float)
 _LONGEST_WORD = max(map(len, BOOLEANS))
 
@@ -118,23 +119,22 @@ def scaled(digits: int, exponent: int) -> tuple[float, bool]:
     if digits <= LONG and -EXACT_POWER <= exponent < 0:  # both are exact, so there is one rounding
         return digits / POWERS_OF_TEN[unsigned(-exponent)], True
     near = min(max(exponent, -_FARTHEST), _FARTHEST)
-    value, is_sure = _dekker(digits, near)
+    value, is_sure = _rounded_product(digits, near)
     beyond = POWERS_OF_TEN[min(abs(exponent - near), _FARTHEST)]
     return value * beyond if exponent > 0 else value / beyond, is_sure and near == exponent
 
 
 @inner
-def _dekker(digits: int, exponent: int) -> tuple[float, bool]:
-    """Worked out to about 100 bits by Dekker's product."""
-    high, power, rest = float(digits), _POWERS[_FARTHEST + exponent, 0], _POWERS[_FARTHEST + exponent, 1]
-    (a, b), (c, d), product = _halves(high), _halves(power), high * power
-    error = a * c - product + a * d + b * c + b * d + (high * rest + (digits - int64(high)) * power)
+def _rounded_product(digits: int, exponent: int) -> tuple[float, bool]:
+    high = float(digits)
+    product, error = times_power(high, float(digits - int64(high)), exponent)
     doubt = product * 2.0**-90
     return float(product + error), bool(product + (error - doubt) == product + (error + doubt))
 
 
 @inner
-def _halves(number: float) -> tuple[float, float]:
-    spread = number * (2.0**27 + 1)
-    high = spread - (spread - number)
-    return high, number - high
+def times_power(high: float, low: float, exponent: int) -> tuple[float, float]:
+    """(high + low) × 10^exponent as the sum of two doubles, which is right to about 100 bits."""
+    power, rest = _POWERS[unsigned(_FARTHEST + exponent), 0], _POWERS[unsigned(_FARTHEST + exponent), 1]
+    product = high * power
+    return product, multiply_add(high, power, -product) + (high * rest + low * power)

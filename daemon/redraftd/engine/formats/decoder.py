@@ -83,7 +83,7 @@ class Decoder:
             tenants = _names(parts["tenant"], "tenant", faults)
         ids = _names(parts["id"], "id", faults)
         times = times_of(parts["time"], messages.times, layout.time_unit, faults)
-        timed = np.fromiter(map(bool, parts["time"]), bool, count)
+        timed = np.fromiter(parts["time"], bool, count) if any(parts["time"]) else np.zeros(count, bool)
         labels = list(map(self._meanings.get, stated, stated))
         if self._is_binary and (
             blanks := {one for one in set(labels) if type(one) is str and is_missing(one)}

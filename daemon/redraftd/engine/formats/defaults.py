@@ -1,6 +1,9 @@
 """A label that is only its field's default says "not yet", whatever it would mean if somebody had set it."""
 
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from itertools import compress, repeat
+from operator import eq
 from typing import Any, Protocol
 
 from redraftd.config.input import Path
@@ -21,13 +24,21 @@ def at_default(
     may_be_default: Callable[[Any], bool] | None,
 ) -> list[int]:
     """The places of such labels. `may_be_default` judges those of messages with no schema."""
-    distinct = {id(schema): schema for schema in schemas if schema is not None}
-    defaults = {key: schema.default_at(path) for key, schema in distinct.items()}
-    suspect = set(filter(may_be_default, set(labels) - set(MISSING))) if may_be_default else set()
-    if not suspect and all(default is None for default in defaults.values()):
-        return []
-    return [
-        place
-        for place, (label, schema) in enumerate(zip(labels, schemas, strict=True))
-        if (label in suspect if schema is None else label is not None and label == defaults[id(schema)])
-    ]
+    found: list[int] = []
+    for schema, places in _by_schema(schemas):
+        own = labels if len(places) == len(labels) else [labels[place] for place in places]
+        if schema is None and may_be_default:
+            suspect = set(filter(may_be_default, set(own) - set(MISSING)))
+            found += compress(places, map(suspect.__contains__, own))
+        elif schema is not None and (default := schema.default_at(path)) is not None:
+            found += compress(places, map(eq, own, repeat(default)))
+    return found
+
+
+def _by_schema(schemas: list[Described | None]) -> list[tuple[Described | None, Sequence[int]]]:
+    if schemas and schemas.count(schemas[0]) == len(schemas):
+        return [(schemas[0], range(len(schemas)))]
+    groups = defaultdict(list)
+    for place, schema in enumerate(schemas):
+        groups[id(schema)].append(place)
+    return [(schemas[places[0]], places) for places in groups.values()]

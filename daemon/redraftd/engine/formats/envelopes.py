@@ -14,6 +14,7 @@ from redraftd.engine.formats.paths import Columns, JsonField, Picker, first
 _NULL = Raw(b"null")
 _SCHEMA, _PAYLOAD = JsonField(("schema",), Raw), JsonField(("payload",), Raw)
 _OPERATION = JsonField(("op",), str | None)
+_WRITES = {"c", "r", "u"}  # the operations that leave a row
 _BEFORE, _AFTER = JsonField(("before",), Raw), JsonField(("after",), Raw)
 _VERSION = JsonField(("specversion",), str | None)
 _DATA, _BINARY = JsonField(("data",), Raw), JsonField(("data_base64",), bytes | None)
@@ -85,8 +86,9 @@ class Debezium(Table):
         found = self._picker.pick(values, faults)
         columns = {field: first(found[field], found[_wrapped(field)]) for field in self._fields}
         records = columns[_AFTER]
-        for place, operation in enumerate(columns[_OPERATION]):
-            if operation in ("c", "r", "u") and records[place] is not None:
+        is_usual = _WRITES.issuperset(columns[_OPERATION]) and all(records)
+        for place, operation in enumerate(() if is_usual else columns[_OPERATION]):
+            if operation in _WRITES and records[place] is not None:
                 continue
             if operation in ("d", "t", "m") or self._is_tombstone(values[place]):
                 faults.skip(place)
@@ -121,7 +123,8 @@ class CloudEvents(Envelope):
             ]
             for field in self._attributes:
                 columns[field] = first(columns[field], headers.texts("ce_" + ".".join(field.path), faults))
-        for place, version in enumerate(columns[_VERSION]):
+        is_usual = all(columns[_VERSION]) and all(records)
+        for place, version in enumerate(() if is_usual else columns[_VERSION]):
             if version is None or records[place] is None:
                 reason = "the message is not a CloudEvent with `specversion` and `data`"
                 faults.refuse(place, "format", f"{reason}, nor in binary mode with the header ce_specversion")

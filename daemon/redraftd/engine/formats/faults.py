@@ -1,6 +1,6 @@
 """Working on a whole batch at once, while a bad message costs only itself."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Literal
 
 from redraftd.engine.messages import Reject
@@ -23,6 +23,11 @@ class Faults(dict[int, Reject | None]):
 
     def skip(self, place: int) -> None:
         self.setdefault(place, None)
+
+    def adopt(self, found: "Faults", places: Sequence[int]) -> None:
+        """Take over what was found among the messages at `places`."""
+        for reject in filter(None, found.values()):
+            self.setdefault(places[reject.row], reject._replace(row=places[reject.row]))
 
     def map(self, function: Callable[[Any], Any], items: Iterable[Any], stand_in: Any = None) -> list[Any]:
         """`function` of each message's item, or `stand_in` where it finds fault."""

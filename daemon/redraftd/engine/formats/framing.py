@@ -35,6 +35,11 @@ class Reader(Protocol):
         """From what follows the id."""
 
 
+class Unframed(NamedTuple):
+    jsons: list[Any]
+    schemas: list[Described | None] | None  # of those that were Avro or Protobuf; None if none was framed
+
+
 class _Frame(NamedTuple):
     size: int  # of what comes before the data
     type: MessageType | None  # JSON has none
@@ -73,36 +78,31 @@ class Framing:
             return items
         return [id + item if id and item is not None else item for id, item in zip(ids, items, strict=True)]
 
-    def to_json(self, items: list[Any], messages: Messages, faults: Faults) -> list[Any]:
+    def to_json(self, items: list[Any], messages: Messages, faults: Faults) -> Unframed:
         """The messages' keys or values, with JSON in place of each that is framed. None stays."""
-        if min(filter(None, items), default=b"{")[0] >= len(_HEAD_SIZES):
-            return items
-        if frame := self._shared_frame(items, messages):
-            return frame.to_json(items, faults)
+        least = min(filter(None, items), default=b"{")
+        if least[0] >= len(_HEAD_SIZES):
+            return Unframed(items, None)
+        if frame := self._shared_frame(least, items, messages):
+            return Unframed(frame.to_json(items, faults), [frame.type] * len(items))
         if self._has_registry:
             unread = set(map(_head, items)) - self._readers.keys()
             self._require(unread, (messages.topic, messages.partition), max(messages.offsets))
         groups, results = defaultdict(list), [NOTHING] * len(items)
-        for place, frame in enumerate(faults.map(partial(self._frame, messages), items)):
+        frames = faults.map(partial(self._frame, messages), items)
+        for place, frame in enumerate(frames):
             if frame:
                 groups[frame].append(place)
         for frame, places in groups.items():
             jsons = frame.to_json([items[place] for place in places], failed := Faults())
             for place, json in zip(places, jsons, strict=True):
                 results[place] = json
-            for reject in filter(None, failed.values()):
-                faults.setdefault(places[reject.row], reject._replace(row=places[reject.row]))
-        return results
+            faults.adopt(failed, places)
+        return Unframed(results, [frame and frame.type for frame in frames])
 
-    def schemas(self, items: list[Any], messages: Messages) -> list[Described | None]:
-        """For each item that `to_json` has read as Avro or Protobuf."""
-        if frame := self._shared_frame(items, messages):
-            return [frame.type] * len(items)
-        return [frame and frame.type for frame in Faults().map(partial(self._frame, messages), items)]
-
-    def _shared_frame(self, items: list[Any], messages: Messages) -> _Frame | None:
+    def _shared_frame(self, least: bytes, items: list[Any], messages: Messages) -> _Frame | None:
         """That of all the items, as is usual. What the least and the greatest begin with, they all do."""
-        if all(items) and _head(least := min(items)) in self._readers:
+        if all(items) and _head(least) in self._readers:
             with suppress(Refusal):
                 frame = self._frame(messages, least)
                 return frame if max(items).startswith(least[: frame.size]) else None

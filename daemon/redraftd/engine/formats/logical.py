@@ -14,7 +14,7 @@ from redraftd.engine.formats.faults import Refusal
 Convert = Callable[[Any], Any]
 MAX_BYTES, MAX_SCALE = 64, 150
 MILLIS, MICROS, NANOS = 10**3, 10**6, 10**9  # in a second
-_DAY = 86_400  # seconds
+DAY = 86_400  # seconds
 _EPOCH, _EPOCH_IN_UTC = datetime(1970, 1, 1), datetime(1970, 1, 1, tzinfo=UTC)
 
 
@@ -50,14 +50,14 @@ def instant(per_second: int, count: int) -> datetime:
 
 
 def day(days: int) -> date:
-    return local(1, days * _DAY).date()
+    return local(1, days * DAY).date()
 
 
 def clock(per_second: int, count: int) -> time | None:
     """24:00, which PostgreSQL allows, is the day's last moment. Anything later is missing."""
-    if count == _DAY * per_second:
+    if count == DAY * per_second:
         return time.max
-    return local(per_second, count).time() if 0 <= count < _DAY * per_second else None
+    return local(per_second, count).time() if 0 <= count < DAY * per_second else None
 
 
 _UNITS = {"millis": MILLIS, "micros": MICROS, "nanos": NANOS}

@@ -1,6 +1,7 @@
 """Finding the parts of each message of one topic, where its layout says that they are."""
 
 from collections.abc import Callable
+from operator import not_
 from typing import Annotated, Any
 
 import msgspec
@@ -55,13 +56,12 @@ class Parts:
         """A column for each role, and for the features as JSON. A label with no field at all is UNSET."""
         headers = HeaderColumns(messages.headers, len(messages.values))
         sent = self._sized(self._framing.with_ids(messages.values, headers, "value"), faults)
-        values = self._framing.to_json(sent, messages, faults)
+        values, framed = self._framing.to_json(sent, messages, faults)
         opened = self._envelope.open(values, headers, faults)
         inner = self._picker.pick(opened.records, faults)
-        if self._is_negative and (self._is_table or values is not sent):
+        if self._is_negative and (self._is_table or framed):
             schemas: list[Any] = opened.schemas or [None] * len(values)
-            if values is not sent:
-                schemas = first(self._framing.schemas(sent, messages), schemas)
+            schemas = first(framed, schemas) if framed else schemas
             self._hide_defaults(inner, schemas, opened.before)
 
         def column(field: JsonField, found: list[Any]) -> list[Any]:
@@ -77,7 +77,7 @@ class Parts:
         for role, sources in self._sources.items():
             found: list[Any] = [None] * len(values)
             for number, field in enumerate(sources):
-                if number and all(found):
+                if number and _is_complete(found, faults):
                     break
                 found = first(found, column(field, found)) if number else column(field, found)
             parts[role] = found
@@ -127,7 +127,12 @@ class Parts:
             keys = [key if is_needed else None for key, is_needed in zip(keys, needed, strict=True)]
         if max(map(len, filter(None, keys)), default=0) > self._most_bytes:
             keys = self._sized([key or b'""' for key in keys], faults)
-        return from_keys(self._framing.to_json(keys, messages, faults), path, self._columns, faults)
+        return from_keys(self._framing.to_json(keys, messages, faults).jsons, path, self._columns, faults)
+
+
+def _is_complete(found: list[Any], faults: Faults) -> bool:
+    """Whether each message that has not dropped out has a value."""
+    return sum(map(not_, found)) == sum(not found[place] for place in faults) if faults else all(found)
 
 
 def _field(role: str, path: Path) -> JsonField:

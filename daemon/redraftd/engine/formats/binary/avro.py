@@ -1,6 +1,7 @@
 """Avro to JSON. Dates and times become ISO text, decimals numbers, and other bytes Base64."""
 
 from contextlib import suppress
+from functools import partial
 from typing import Any
 from uuid import UUID
 
@@ -10,8 +11,9 @@ import msgspec
 from redraftd.config.input import Path
 from redraftd.engine.formats import logical
 from redraftd.engine.formats.binary import nodes
+from redraftd.engine.formats.binary.json_writing import MOST_PLACES
 from redraftd.engine.formats.binary.nodes import CHOICE, LIST, RECORD, VARINT, Node, literal
-from redraftd.engine.formats.binary.transcoding import Transcoder
+from redraftd.engine.formats.binary.transcoding import Transcoder, from_decimal
 from redraftd.engine.formats.faults import Faults
 from redraftd.engine.formats.logical import Convert
 
@@ -84,8 +86,9 @@ class _Compiler:
             if parts == {"scale": "int", "value": "bytes"}:
                 record = self._record({name: _PRIMITIVES[kind] for name, kind in parts.items()})
                 return self._transcoder.converted(record, _variable_decimal)
-        node, convert = self._plain(schema), _converter(schema)
-        node = self._transcoder.converted(node, convert) if convert else node
+        node = self._plain(schema)
+        if convert := _converter(schema):
+            node = _written_by_kernel(node, convert) or self._transcoder.converted(node, convert)
         if schema["type"] == "fixed" and not node.number:
             self._empty.add(node)
         return node
@@ -139,13 +142,26 @@ def _converter(schema: dict[str, Any]) -> Convert | None:
     if kind not in ("bytes", "fixed"):
         return None
     if name == "decimal":
-        scale = int(schema.get("scale", 0))
-        return lambda digits: logical.decimal(bytes.fromhex(digits), scale)
+        return partial(from_decimal, int(schema.get("scale", 0)))
     return (lambda digits: _uuid(bytes.fromhex(digits))) if name == "uuid" else bytes.fromhex
 
 
+def _written_by_kernel(node: Node, convert: Convert) -> Node | None:
+    """The node with which the kernel does what `convert` would, if there is one."""
+    match convert:
+        case logical.day:
+            return node._replace(kind=nodes.DATE)
+        case partial(func=logical.local, args=(per_second,)):
+            return node._replace(kind=nodes.LOCAL_TIME, scale=per_second)
+        case partial(func=logical.instant, args=(per_second,)):
+            return node._replace(kind=nodes.INSTANT, scale=per_second)
+        case partial(args=(scale,)) if convert.func is from_decimal and 0 <= scale <= MOST_PLACES:
+            return node._replace(kind=nodes.DECIMAL, scale=scale)
+    return None
+
+
 def _variable_decimal(parts: dict[str, Any]) -> int | float:
-    return logical.decimal(bytes.fromhex(parts["value"]), parts["scale"])
+    return from_decimal(parts["scale"], parts["value"])
 
 
 def _uuid(value: str | bytes) -> Any:

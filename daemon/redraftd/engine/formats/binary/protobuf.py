@@ -27,21 +27,22 @@ from redraftd.engine.formats.binary.nodes import (
 )
 from redraftd.engine.formats.binary.transcoding import Transcoder
 from redraftd.engine.formats.faults import Faults, Refusal
-from redraftd.engine.formats.logical import NANOS, Convert, decimal, instant
+from redraftd.engine.formats.logical import MICROS, Convert, decimal
 from redraftd.engine.headers import varint
 
 _PARSED_BYTES = 2**14  # at one time. In memory, messages can be a hundred times as large.
+_TIMESTAMP = "google.protobuf.Timestamp"
 _SCALARS = {
     Field.TYPE_BOOL: Node(nodes.BOOLEAN, VARINT),
-    Field.TYPE_INT32: Node(nodes.SIGNED, VARINT),
+    Field.TYPE_INT32: Node(nodes.SIGNED, VARINT, least=-(2**31), most=2**31 - 1),
     Field.TYPE_INT64: Node(nodes.SIGNED, VARINT),
     Field.TYPE_SFIXED32: Node(nodes.SIGNED, FOUR_BYTES),
     Field.TYPE_SFIXED64: Node(nodes.SIGNED, EIGHT_BYTES),
-    Field.TYPE_UINT32: Node(nodes.UNSIGNED, VARINT),
+    Field.TYPE_UINT32: Node(nodes.UNSIGNED, VARINT, least=0, most=2**32 - 1),
     Field.TYPE_UINT64: Node(nodes.UNSIGNED, VARINT),
     Field.TYPE_FIXED32: Node(nodes.UNSIGNED, FOUR_BYTES),
     Field.TYPE_FIXED64: Node(nodes.UNSIGNED, EIGHT_BYTES),
-    Field.TYPE_SINT32: Node(nodes.ZIGZAG, VARINT),
+    Field.TYPE_SINT32: Node(nodes.ZIGZAG, VARINT, least=0, most=2**32 - 1),
     Field.TYPE_SINT64: Node(nodes.ZIGZAG, VARINT),
     Field.TYPE_FLOAT: Node(nodes.FLOAT, FOUR_BYTES),
     Field.TYPE_DOUBLE: Node(nodes.DOUBLE, EIGHT_BYTES),
@@ -67,7 +68,6 @@ def _number(number: Any) -> float | str:
 
 _WELL_KNOWN: dict[str, Convert] = {
     **{f"google.protobuf.{name}": json_format.MessageToDict for name in ("Struct", "Value", "ListValue")},
-    "google.protobuf.Timestamp": lambda time: instant(NANOS, time.seconds * NANOS + time.nanos),
     "google.protobuf.Duration": lambda span: span.seconds + span.nanos / 1e9,
     "google.type.Date": _date,
     "google.type.Decimal": _number,
@@ -83,8 +83,11 @@ class _Type:
     root: int
 
     def to_json(self, items: list[bytes], skip: int, faults: Faults) -> list[bytes]:
-        items, step = [item[skip:] for item in items], 1 + _PARSED_BYTES // max(1, *map(len, items))
-        normal: list[bytes] = []
+        return self.transcoder.to_json(self.root, items, skip, faults, self._normalise)
+
+    def _normalise(self, items: list[bytes]) -> list[bytes | None]:
+        normal: list[bytes | None] = []
+        step = 1 + _PARSED_BYTES // max(1, *map(len, items))
         for first in range(0, len(items), step):
             try:
                 normal += self._normalised(items[first : first + step])
@@ -93,9 +96,8 @@ class _Type:
                     try:
                         normal += self._normalised([item])
                     except DecodeError:
-                        faults.refuse(len(normal), "format", str(self.transcoder.misfit("it is malformed")))
-                        normal.append(b"")
-        return self.transcoder.to_json(self.root, normal, 0, faults)
+                        normal.append(None)
+        return normal
 
     def _normalised(self, items: list[bytes]) -> list[bytes]:
         """The library checks each message, merges a field that comes twice, and puts maps in order."""
@@ -158,6 +160,10 @@ class Protobuf:
             return self._nodes[name]
         if name in _WRAPPERS:
             return self._transcoder.parent(RECORD, [self._value(descriptor.fields_by_name["value"])])
+        if name == _TIMESTAMP:
+            return self._transcoder.parent(nodes.INSTANT, list(map(self._value, fields)))._replace(
+                scale=MICROS
+            )
         if name in _WELL_KNOWN:
             return self._nodes.setdefault(name, self._well_known(descriptor))
         # Its children have their places before they are made, since they may be of its own type.
@@ -177,18 +183,21 @@ class Protobuf:
             except (json_format.Error, ValueError, OverflowError) as error:
                 raise self._transcoder.misfit(error) from None
 
-        return self._transcoder.converted(Node(nodes.BYTES), read)
+        return self._transcoder.converted(Node(nodes.BYTES, needs_library=True), read)
 
     def _field(self, field: Any) -> Node:
         parent = self._transcoder.parent
         if field.message_type and field.message_type.GetOptions().map_entry:
             key, value = (self._value(field.message_type.fields_by_name[part]) for part in ("key", "value"))
             quote = b"" if key.kind == nodes.TEXT else b'"'
-            entry = parent(RECORD, [key.between(quote, quote + b":"), value])
+            entry = parent(RECORD, [key.between(quote, quote + b":"), value])._replace(needs_library=True)
             return parent(LIST, [entry]).between(b"{", b"}")._replace(number=field.number)
         if field.is_repeated:
             return parent(LIST, [self._value(field)]).between(b"[", b"]")._replace(number=field.number)
-        return self._value(field)._replace(absent=b"null" if field.has_presence else b"")
+        # Oneofs that share a bit only send more messages to the library.
+        oneof = field.containing_oneof
+        bit = 1 << oneof.index % 63 if oneof and len(oneof.fields) > 1 else 0
+        return self._value(field)._replace(absent=b"null" if field.has_presence else b"", oneof=bit)
 
     def _value(self, field: Any) -> Node:
         if field.message_type:
@@ -199,7 +208,8 @@ class Protobuf:
             node = _SCALARS[field.type]
         if field.type == Field.TYPE_BYTES:
             node = self._transcoder.converted(node, bytes.fromhex)
-        return node._replace(number=field.number)
+        is_group = field.type == Field.TYPE_GROUP
+        return node._replace(number=field.number, needs_library=node.needs_library or is_group)
 
     def _enum(self, descriptor: Any) -> Node:
         if descriptor.full_name not in self._nodes:

@@ -1,11 +1,11 @@
 """The kernel that writes Protobuf as JSON.
 
-It takes what Protobuf's own library has just serialized, with no unknown fields. So a message's fields are in
-order of number, and only a repeated field comes more than once. On other bytes it would write nonsense, but
-stay within its buffers.
+It takes messages as Protobuf's own library serializes them, with no unknown fields. So a message's fields are
+in order of number, and only a repeated field comes more than once. On other bytes it would write nonsense,
+but stay within its buffers.
 """
 
-from redraft.compiled import Array, Struct, inner, int64
+from redraft.compiled import Array, Struct, inlined, inner, int64
 from redraft.parsing.chars import unsigned
 from redraftd.engine.formats.binary.json_writing import write_byte, write_signed, write_span
 from redraftd.engine.formats.binary.nodes import (
@@ -13,6 +13,7 @@ from redraftd.engine.formats.binary.nodes import (
     DELIMITED,
     END_GROUP,
     GROUP,
+    INSTANT,
     LIST,
     RECORD,
     TOO_DEEP,
@@ -22,8 +23,10 @@ from redraftd.engine.formats.binary.nodes import (
     read_varint,
     write_scalar,
 )
+from redraftd.engine.formats.logical import MICROS, NANOS
 
 _COMMA, _QUOTE = b',"'
+_FAR = 2**40  # seconds: beyond the calendar, but not beyond 64 bits as microseconds
 
 
 @inner
@@ -48,6 +51,7 @@ def write_message(
         if not is_set and node.end > node.absent:
             to = write_span(out, to, text, node.absent, node.end)
         elif node.kind < RECORD:
+            bits = _microseconds(data, start, end) if node.kind == INSTANT else bits
             to = write_scalar(out, to, node, text, bits, data, start, end)
         elif node.kind == CHOICE:
             to = _write_enum(out, to, nodes, node, text, bits, limit)
@@ -88,7 +92,7 @@ def write_message(
             return to
 
 
-@inner
+@inlined
 def _find(nodes: Array, child: int, data: Array, level: Struct) -> tuple[bool, bool, int, int, int]:
     """Whether a field is set and is packed, its bits, and its span. That of a list holds all its items."""
     node, first = nodes[unsigned(child)], int64(-1)
@@ -105,7 +109,7 @@ def _find(nodes: Array, child: int, data: Array, level: Struct) -> tuple[bool, b
     return first >= 0, False, int64(0), first if first >= 0 else level.at, level.at
 
 
-@inner
+@inlined
 def _field(data: Array, at: int, end: int) -> tuple[int, int, int, int, int]:
     """The tag at `at`, its field's bits, the span of its content, and where the next field is."""
     tag, start = read_varint(data, at, end)
@@ -122,12 +126,22 @@ def _field(data: Array, at: int, end: int) -> tuple[int, int, int, int, int]:
     return tag, int64(0), start, stop, min(at, end)
 
 
-@inner
+@inlined
 def _content(wire: int, data: Array, at: int, end: int) -> tuple[int, int, int]:
     """The bits that follow a tag, and the span that they give the length of, if any."""
     bits, start = read_bits(wire, data, at, end)
     start = min(start, end)
     return bits, start, start + min(max(bits, 0), end - start) if wire == DELIMITED else start
+
+
+@inner
+def _microseconds(data: Array, at: int, end: int) -> int:
+    """Of a Timestamp, whose fields are seconds and then nanoseconds."""
+    total = int64(0)
+    while at < end:
+        tag, bits, _, _, at = _field(data, at, end)
+        total += min(max(bits, -_FAR), _FAR) * MICROS if tag >> 3 == 1 else bits // (NANOS // MICROS)
+    return total
 
 
 @inner

@@ -1,26 +1,29 @@
 """A batch of binary messages to JSON.
 
-The kernel walks a schema's nodes and a message together. It writes a value of a logical type, such as a date,
-between two marks with the number of its converter, and Python then puts the converted value in its place.
+The kernel walks a schema's nodes and a message together. It writes a value that it cannot convert, such as a
+UUID, between two marks with the number of its converter, and Python then puts the converted value there.
 """
 
 import struct
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import Literal
+from io import BytesIO
+from typing import Any, Literal
 
 import msgspec
 import numpy as np
 
 from redraft.compiled import Array, int64, kernel
+from redraft.compiled.instructions import WORD
 from redraft.features.records import FAULTS, MAX_FIELDS, TOO_WIDE
-from redraftd.engine.formats.binary import avro_walk, protobuf_walk
-from redraftd.engine.formats.binary.json_writing import MARK, write_byte
+from redraftd.engine.formats.binary import avro_walk, protobuf_check, protobuf_walk
+from redraftd.engine.formats.binary.json_writing import MARK
 from redraftd.engine.formats.binary.nodes import (
     CUT_SHORT,
     LEFT_OVER,
     LEVEL,
     NO_SUCH_CHOICE,
+    NOT_NORMAL,
     TOO_DEEP,
     TOO_LONG,
     Node,
@@ -28,20 +31,25 @@ from redraftd.engine.formats.binary.nodes import (
     tables,
 )
 from redraftd.engine.formats.faults import NOTHING, Faults, Refusal
-from redraftd.engine.formats.logical import Convert
+from redraftd.engine.formats.logical import Convert, decimal
 
 MAX_DEPTH = 512  # of nodes. Protobuf allows 100 levels of messages, and a map takes three nodes.
 # A few bytes can stand for many names and zeros, so a message's JSON may be only this many times as long,
 # besides its schema's names and the room for as many fields as a record may have.
 GROWTH, FIELD_ROOM = 16, 64
 
+_AVRO, _PROTOBUF, _NORMAL_PROTOBUF = range(3)  # what the kernel is given
 _MISFITS = {
+    NOT_NORMAL: "it is malformed",
     CUT_SHORT: "it ends too soon",
     LEFT_OVER: "bytes are left over",
     NO_SUCH_CHOICE: "a union or an enum has no such branch",
 }
 _LIMITS = {TOO_LONG: FAULTS[TOO_WIDE], TOO_DEEP: "the message is nested too deep"}
 _encode, _decode = msgspec.json.Encoder().encode, msgspec.json.Decoder().decode
+
+# From Protobuf messages to what its library serializes for them, or to None for each that it refuses.
+Normalise = Callable[[list[bytes]], list[bytes | None]]
 
 
 class Transcoder:
@@ -50,7 +58,7 @@ class Transcoder:
     def __init__(self, format: Literal["Avro", "Protobuf"]) -> None:
         self._format = format
         self.nodes: list[Node] = []
-        self._converters: list[Convert] = [_from_bits]
+        self._converters: list[Callable[..., Any]] = [_from_bits, from_decimal]
 
     def parent(self, kind: int, children: Sequence[Node]) -> Node:
         self.nodes += children
@@ -68,31 +76,49 @@ class Transcoder:
     def _tables(self) -> tuple[Array, Array]:
         return tables(self.nodes)
 
-    def to_json(self, root: int, items: list[bytes], skip: int, faults: Faults) -> list[bytes]:
+    def to_json(
+        self, root: int, items: list[bytes], skip: int, faults: Faults, normalise: Normalise | None = None
+    ) -> list[bytes]:
         """Each item, but for its first `skip` bytes, as a value of the node numbered `root`."""
-        (nodes, text), is_avro = self._tables, self._format == "Avro"
-        sizes = np.fromiter(map(len, items), np.int64, len(items))
-        data, edges = np.frombuffer(b"".join(items), np.uint8), np.concatenate(([0], np.cumsum(sizes)))
-        room, codes = len(text) + MAX_FIELDS * FIELD_ROOM, np.zeros(len(items), np.int64)
-        out = np.empty(2 * room + GROWTH * int(sizes.max(initial=0)), np.uint8)
-        results: list[bytes] = []
-        is_marked = False
-        while (done := len(results)) < len(items):
-            end = _transcode(is_avro, nodes, text, root, data, edges[done:], skip, room, out, codes[done:])
-            written = out[: end - 1].tobytes()
-            results += written.split(b"\0")
-            is_marked |= MARK in written
+        given = _AVRO if self._format == "Avro" else _PROTOBUF if normalise else _NORMAL_PROTOBUF
+        results, codes, is_marked = self._transcoded(given, root, items, skip)
+        if normalise and (places := np.flatnonzero(codes == NOT_NORMAL).tolist()):
+            normal = zip(places, normalise([items[place][skip:] for place in places]), strict=True)
+            sound = {place: item for place, item in normal if item is not None}
+            jsons, codes[[*sound]], is_too = self._transcoded(_NORMAL_PROTOBUF, root, [*sound.values()], 0)
+            is_marked |= is_too
+            for place, json in zip(sound, jsons, strict=True):
+                results[place] = json
         for place in np.flatnonzero(codes).tolist():
             code, results[place] = int(codes[place]), NOTHING
             refusal = Refusal("limit", _LIMITS[code]) if code in _LIMITS else self.misfit(_MISFITS[code])
             faults.refuse(place, refusal.cause, str(refusal))
         return faults.map(self._convert, results, NOTHING) if is_marked else results
 
+    def _transcoded(
+        self, given: int, root: int, items: list[bytes], skip: int
+    ) -> tuple[list[bytes], Array, bool]:
+        """What the kernel writes for each item, its code, and whether any is marked."""
+        (nodes, text), sizes = self._tables, np.fromiter(map(len, items), np.int64, len(items))
+        data = np.frombuffer(b"".join([*items, bytes(WORD)]), np.uint8)
+        edges = np.concatenate(([0], np.cumsum(sizes)))
+        room = len(text) + MAX_FIELDS * FIELD_ROOM
+        out = np.empty(2 * room + GROWTH * int(sizes.max(initial=0)), np.uint8)
+        results: list[bytes] = []
+        is_marked = False
+        while (done := len(results)) < len(items):
+            rest = sizes[done:]
+            count, end = _transcode(given, nodes, text, root, data, edges[done:], skip, room, out, rest)
+            written = out[:end].tobytes()
+            results += map(BytesIO(written).read, rest[:count].clip(0).tolist())
+            is_marked |= MARK in written
+        return results, sizes.clip(max=0), is_marked
+
     def _convert(self, json: bytes) -> bytes:
         parts = json.split(MARK)
         for place in range(1, len(parts), 2):
-            converter, value = _decode(parts[place])
-            parts[place] = _encode(self._converters[converter](value))
+            converter, *values = _decode(parts[place])
+            parts[place] = _encode(self._converters[converter](*values))
         return b"".join(parts)
 
 
@@ -108,9 +134,14 @@ def _from_bits(bits: int) -> float:
     return number
 
 
+def from_decimal(scale: int, digits: str) -> int | float:
+    """Converter 1, for those that `write_decimal` marks."""
+    return decimal(bytes.fromhex(digits), scale)
+
+
 @kernel
 def _transcode(
-    is_avro: bool,
+    given: int,
     nodes: Array,
     text: Array,
     root: int,
@@ -119,21 +150,23 @@ def _transcode(
     skip: int,
     room: int,
     out: Array,
-    codes: Array,
-) -> int:
-    """Write messages into `out` while it surely has room, each ending in a zero byte. Returns where they end.
+    sizes: Array,
+) -> tuple[int, int]:
+    """Write messages into `out` while it surely has room. Returns how many, and where they end.
 
-    Message `i` lies between `edges[i]` and `edges[i + 1]`. If it is at fault, it is empty and has a code.
+    Message `i` lies between `edges[i]` and `edges[i + 1]`. `sizes[i]` becomes its JSON's, or its code.
     """
     stack, to = np.empty(MAX_DEPTH, LEVEL), int64(0)
-    for row in range(len(codes)):
+    for row in range(len(sizes)):
         start, end = edges[row] + skip, edges[row + 1]
         limit = to + room + GROWTH * (end - start)
         if limit >= len(out):
-            break
-        if is_avro:
+            return row, to
+        if given == _AVRO:
             ended = avro_walk.write_message(nodes, text, root, data, start, end, out, to, limit, stack)
+        elif given == _PROTOBUF and not protobuf_check.is_normal(nodes, root, data, start, end, stack):
+            ended = NOT_NORMAL
         else:
             ended = protobuf_walk.write_message(nodes, text, root, data, start, end, out, to, limit, stack)
-        codes[row], to = min(ended, 0), write_byte(out, max(ended, to), 0)
-    return to
+        sizes[row], to = ended if ended < 0 else ended - to, max(ended, to)
+    return len(sizes), to
