@@ -61,7 +61,8 @@ def render() -> str:
     for (name, meaning), count in uses.most_common():
         if count >= COMMON:
             common.setdefault(name, meaning)
-    parts = [INTRODUCTION]
+    index = (f"[{name.removeprefix('redraft ')}](#{name.replace(' ', '-')})" for name in found)
+    parts = [INTRODUCTION, ",\n".join(index) + "\n"]
     for name, rows in options.items():
         own = [one for one in rows if one not in common.items()]
         others = ", ".join(one[0] for one in rows if one not in own)
