@@ -15,7 +15,7 @@ from scipy.special import gammaincinv
 
 from redraft.compiled import Array
 from redraft.features.rows import Rows, Value
-from redraft.revision.default.search.implication import implies
+from redraft.revision.default.search.implication import lies_within
 from redraft.rules import FALSE, Rule
 from redraft.rules.evaluate import Program
 from redraft.rules.spelling import DERIVED
@@ -95,7 +95,7 @@ def impact_of(old: Rule, new: Rule, evidence: Evidence, always: Rule = FALSE, ne
         )
         impact.flags, impact.catches, impact.false_alarms, impact.cost = _estimates(
             (before[recent], after[recent]),
-            (not implies(new, old), not implies(old, new)),
+            (not lies_within(new, old), not lies_within(old, new)),
             labels,
             PER * shares,
             np.where(np.isnan(costs), 1, costs),

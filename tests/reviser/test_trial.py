@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from redraft.features.records import from_records
-from redraft.revision.default.search.implication import implies, without_dead
+from redraft.revision.default.search.implication import implies, lies_within, without_dead
 from redraft.rules import parse
 from tests.reviser.streams import Run, flipped, holds, payments, records
 
@@ -100,3 +100,10 @@ def test_a_term_that_cannot_fire_is_not_printed():
     rule = buffer.in_force().copy()
     rule["value"][1], rule["intact"][1] = 900, False
     assert run.pool._writer.word(buffer, rule).text == "attempts > 6"
+
+
+def test_a_rule_lies_within_one_that_has_a_wider_form_of_each_term():
+    old, new = parse("a > 500 and not b or c >= 4"), parse("a > 900 and not b or c >= 4")
+    assert lies_within(new, old)
+    assert not lies_within(old, new)
+    assert not lies_within(parse("a > 900 or c >= 4"), old)

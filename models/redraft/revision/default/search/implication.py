@@ -36,6 +36,12 @@ def can_hold(conditions: Sequence[Rule]) -> bool:
     return not any(implies(one, negate(other)) for one, other in permutations(conditions, 2))
 
 
+def lies_within(narrow: Rule, wide: Rule) -> bool:
+    """As `implies`, but it also compares two rules term by term. Doing that at every depth is exponential."""
+    terms, others = (rule.parts if isinstance(rule, t.Or) else () for rule in (narrow, wide))
+    return all(any(implies(term, other) for other in (*others, wide)) for term in terms or (narrow,))
+
+
 def implies(narrow: Rule, wide: Rule) -> bool:
     """Whether `wide` is sure to hold wherever `narrow` does."""
     if narrow == wide:
