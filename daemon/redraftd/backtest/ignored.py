@@ -57,7 +57,7 @@ class Ignored:
                 found[name] = "the record's time, but no date that a rule could read"
         for listed, reason in (
             (policy.exclude, "excluded"),
-            (policy.entities, "an entity, used for its history"),
+            (policy.entities, "an entity, of which only the history is used"),
         ):
             found |= {name: reason for name in self._names if _is_within(name, set(listed))}
         return found

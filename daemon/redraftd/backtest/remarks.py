@@ -45,7 +45,8 @@ def add(
         )
         if counts["expired"]:
             notes.append(
-                f"Not scored, as no label came in {settings.wait}: {counted(counts['expired'], 'record')}."
+                f"Not scored, as no label came in {settings.wait} and none could be assumed: "
+                f"{counted(counts['expired'], 'record')}."
             )
         warnings += late.warnings.values()
     elif summary.total.scores:
