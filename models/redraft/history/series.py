@@ -73,49 +73,68 @@ def read(arena: Arena, plan: Tables, given: Array, tenant: int, time: int, value
                 values[place] = np.nan
             continue
         block = block_at(arena, find(arena, tenant, key, EVENTS))  # the block at 0 is empty
-        end = _after(block, time)
+        start = end = _after(block, time)
         for place in range(series.first, series.end):
             window, distinct = plan.windows[place], 0.0
             if window.within == NEVER:
                 values[place] = (time - _events(block)[end - 1].time) / 1000 if end > block.first else np.nan
                 continue
             if window.folds:
-                distinct = _add_up(arena, plan, series.holds, block, time, window.within, end)
+                # A window holds the one before it, so without panes only the older events are added.
+                summed, start = start, _after(block, time - window.within - 1)
+                if summed == end or block.folded or series.holds == p.HASHES:
+                    summed = end
+                    _start_sum(arena, plan, series.holds, block, time, window.within)
+                if series.holds == p.HASHES:
+                    distinct = _distinct(plan, total, _events(block)[start:end])
+                else:
+                    _add_up(total, series.holds, _events(block)[start:summed])
             elif window.function == p.DISTINCT:  # the same window, with its length in other units
                 distinct = values[place - 1]
             numerator = given[number].value if window.numerator == p.OWN else values[window.numerator]
             value = _result(window.function, total, time, numerator, distinct)
             if window.function == p.STREAK or window.function == p.STREAK_AGE:
-                count, first = _streak(arena, block, time, window.within, end)
+                count, first = _streak(arena, block, time, window.within, start, end)
                 value = count if window.function == p.STREAK else (time - first) / 1000 if count else np.nan
             values[place] = value if np.isfinite(value) else np.nan
 
 
 @inner
-def _add_up(arena: Arena, plan: Tables, holds: int, block: Block, time: int, within: int, end: int) -> float:
-    """Leave a window's sum in `plan.total`. For a series of HASHES, return how many are distinct."""
-    total, events = array_at(plan.total.ctypes.data, (1,), panes.PANE)[0], _events(block)
-    registers = plan.registers[: panes.REGISTERS * (holds == p.HASHES)]
-    start = _after(block, time - within - 1)
+def _start_sum(arena: Arena, plan: Tables, holds: int, block: Block, time: int, within: int) -> None:
+    """Leave the sum of a window's panes in `plan.total`, and any sketch of them in `plan.registers`."""
+    total = array_at(plan.total.ctypes.data, (1,), panes.PANE)[0]
     panes.clear(total)
     if block.folded:
+        registers = plan.registers[: panes.REGISTERS * (holds == p.HASHES)]
         panes.merge_between(_panes(arena, block, holds, within), time - within, time, total, registers)
-    if holds != p.HASHES:
-        for at in range(start, end):
-            panes.add(total, events[at].time, _value(holds, events[at].value))
-        return 0.0
-    if not total.count:
-        return _count_distinct(events[start:end], plan.seen)
-    for at in range(start, end):
-        panes.sketch(registers, events[at].value)
-    return panes.estimate(registers)
 
 
 @inner
-def _streak(arena: Arena, block: Block, time: int, within: int, end: int) -> tuple[float, int]:
+def _add_up(total: panes.Pane, holds: int, events: Array) -> None:
+    valued, added, least, most = total.valued, total.total, total.least, total.most  # locals are faster
+    for at in range(len(events)):
+        value = _value(holds, events[at].value)
+        if not np.isnan(value):
+            valued, added, least, most = valued + 1, added + value, min(least, value), max(most, value)
+    total.valued, total.total, total.least, total.most = valued, added, least, most
+    if len(events):
+        total.count, total.last = total.count + len(events), max(total.last, events[len(events) - 1].time)
+
+
+@inner
+def _distinct(plan: Tables, folded: panes.Pane, events: Array) -> float:
+    if not folded.count:
+        return _count_distinct(events, plan.seen)
+    for at in range(len(events)):
+        panes.sketch(plan.registers, events[at].value)
+    return panes.estimate(plan.registers)
+
+
+@inner
+def _streak(arena: Arena, block: Block, time: int, within: int, start: int, end: int) -> tuple[float, int]:
     """The positive labels in a window since its last negative one, and the time of the first."""
     events, count, first = _events(block), 0.0, 0
-    for at in range(end - 1, _after(block, time - within - 1) - 1, -1):
+    for at in range(end - 1, start - 1, -1):
         label = _value(p.LABELS, events[at].value)
         if label == 0:
             return count, first
