@@ -193,10 +193,9 @@ class Engine:
     def _by_group(self, names: list[str], results: Results) -> Iterator[tuple[Group, Places, TenantNumbers]]:
         """Each group in an event, with its rows and their tenants."""
         owners = self.models.resolve(names)
-        reason = f"there are already {self.models.settings.max_tenants} tenants; raise limits.tenants"
-        results.rejects += [
-            Reject(row, "limit", reason) for row in np.flatnonzero(owners == TOO_MANY).tolist()
-        ]
+        if refused := np.flatnonzero(owners == TOO_MANY).tolist():
+            reason = f"there are already {self.models.settings.max_tenants} tenants; raise limits.tenants"
+            results.rejects += [Reject(row, "limit", reason) for row in refused]
         admitted = np.flatnonzero(owners != TOO_MANY)
         for group, places in self.models.groups.split(owners[admitted]):
             yield group, (rows := admitted[places]), owners[rows]

@@ -215,15 +215,19 @@ def _found_name(open: OpenPage, rows: Rows, symbol: int, likely: int) -> int:
         place *= place < used
         end = len(page) - place - _SIZE_BYTES
         own = _get_number(page, end)[0]
-        same = 0
-        while (
-            own == size and same < size and page[end - size + same] == rows.chars[rows.bounds[symbol] + same]
-        ):
-            same += 1
-        if own == same == size:
+        if own == size and _are_equal(page, end - size, rows.chars, rows.bounds[symbol], size):
             return int(place)
         place, searched = place + _SIZE_BYTES + own, searched + _SIZE_BYTES + own
     return _add_name(open, rows, symbol)
+
+
+@leaf
+def _are_equal(one: Array, start: int, other: Array, other_start: int, size: int) -> bool:
+    """Unsigned places, and no early exit, let long names be compared in vectors."""
+    differences = np.uint8(0)
+    for offset in range(size):
+        differences |= one[np.uint64(start + offset)] ^ other[np.uint64(other_start + offset)]
+    return not differences
 
 
 @leaf

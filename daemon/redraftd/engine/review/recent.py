@@ -57,6 +57,7 @@ STATE = np.dtype(
         ("page", np.int64, 2),  # the start and the size of the last page,
         ("ends", np.int64, 2),  # and as the feature store has them
         ("addresses", np.int64, 2),  # of its KEPT rows and of its pages
+        ("needed", np.int64),  # while a batch is written, the bytes of a record that waits for a new page
     ]
 )
 
@@ -82,8 +83,13 @@ class RecentRecords:
         return Intake(self, steps, places, chosen, group.visible(take(made.rows, places)), pick(ids, places))
 
     def write(self, owners: Array, chosen: Array, rows: Rows, ids: Ids, start: int, end: int) -> None:
-        while (start := _write(self._table, owners, chosen, rows, ids, start, end)) < end:
-            self._add_page(int(owners[start]), feature_store.most_bytes(rows, ids, start))
+        left, full = np.arange(start, end), np.empty(end - start, np.int64)
+        while len(left):
+            waiting, count = _write(self._table, owners, chosen, rows, ids, left, full)
+            left, tenants = left[:waiting], full[:count].tolist()
+            for tenant in tenants:
+                self._held[tenant] = _with_new_page(self._table, tenant, *self._held.get(tenant, _NOTHING))
+            self._measure(tenants)
 
     def correct(self, tenant: int, seqs: Array, labels: Array) -> None:
         kept = self._kept(tenant)
@@ -120,7 +126,7 @@ class RecentRecords:
         if tenant < len(self._table):
             self._table[tenant] = np.zeros((), STATE)
             self._held.pop(tenant, None)
-            self._sizes.note_records(tenant, 0)
+            self._measure([tenant])
 
     def save(self, tenant: int) -> SavedRecords | None:
         if tenant >= len(self._table) or not self._table["records"][tenant].any():
@@ -133,18 +139,17 @@ class RecentRecords:
         self._table = grown(self._table, tenant + 1)
         self._table[tenant] = with_columns(saved.state, STATE)[0]
         if len(saved.kept):
-            self._hold(tenant, with_columns(saved.kept, KEPT), saved.pages)
+            kept, pages = self._held[tenant] = with_columns(saved.kept, KEPT), saved.pages
+            self._table["addresses"][tenant] = kept.ctypes.data, pages.ctypes.data
+            self._measure([tenant])
 
     def _kept(self, tenant: int) -> Array:
         return self._held[tenant][0][: self._table["count"][tenant]] if tenant in self._held else _NOTHING[0]
 
-    def _add_page(self, tenant: int, needed: int) -> None:
-        self._hold(tenant, *_with_new_page(self._table, tenant, *self._held.get(tenant, _NOTHING), needed))
-
-    def _hold(self, tenant: int, kept: Array, pages: Array) -> None:
-        self._held[tenant] = kept, pages
-        self._table["addresses"][tenant] = kept.ctypes.data, pages.ctypes.data
-        self._sizes.note_records(tenant, kept.nbytes + pages.nbytes)
+    def _measure(self, tenants: list[int]) -> None:
+        for tenant in tenants:
+            kept, pages = self._held.get(tenant, _NOTHING)
+            self._sizes.note_records(tenant, kept.nbytes + pages.nbytes)
 
 
 _NOTHING = np.zeros(0, KEPT), np.zeros(0, np.uint8)
@@ -224,9 +229,10 @@ def _count(counts: Array, side: bool) -> None:
 
 
 @kernel
-def _with_new_page(table: Array, tenant: int, kept: Array, old: Array, needed: int) -> tuple[Array, Array]:
+def _with_new_page(table: Array, tenant: int, kept: Array, old: Array) -> tuple[Array, Array]:
     """A tenant's KEPT rows and pages, with room for another page and less the oldest that can be spared."""
     state = table[tenant]
+    needed, state.needed = state.needed, 0
     size = max(min(len(old) // 2, PAGE), FIRST_PAGE, min(4 * needed, PAGE), needed)
     wanted, first, cut = min(max(state.lessons // 4, FEWEST), MOST), 0, 0
     while first < state.count:
@@ -247,20 +253,32 @@ def _with_new_page(table: Array, tenant: int, kept: Array, old: Array, needed: i
         pages[at] = old[np.uint64(cut) + at]
     state.count, state.room = count, len(rows)
     state.page[0], state.page[1], state.ends[0], state.ends[1] = start, size, 0, size
+    state.addresses[0], state.addresses[1] = rows.ctypes.data, pages.ctypes.data
     return rows, pages
 
 
 @leaf
-def _write(table: Array, owners: Array, chosen: Array, rows: Rows, ids: Ids, start: int, end: int) -> int:
-    """Store these records, up to the first whose tenant needs a new page. Return its place, or `end`."""
-    for row in range(start, end):
-        state, size = table[owners[row]], feature_store.most_bytes(rows, ids, row)
-        if size > LONGEST:
-            continue
-        if state.count == state.room or state.ends[0] + size > state.ends[1]:
-            return row
-        _append(state, chosen[row], rows, ids, row)
-    return end
+def _write(
+    table: Array, owners: Array, chosen: Array, rows: Rows, ids: Ids, left: Places, full: Array
+) -> tuple[int, int]:
+    """Store the records at the places `left`, but for those of tenants that first need a new page.
+
+    Those places move to the front of `left`, and those tenants into `full`. Returns the count of each.
+    """
+    waiting = count = 0
+    for place in range(len(left)):
+        row = left[place]
+        state = table[owners[row]]
+        if not state.needed:
+            size = feature_store.most_bytes(rows, ids, row)
+            if size > LONGEST:
+                continue
+            if state.count < state.room and state.ends[0] + size <= state.ends[1]:
+                _append(state, chosen[row], rows, ids, row)
+                continue
+            state.needed, full[count], count = size, owners[row], count + 1
+        left[waiting], waiting = row, waiting + 1
+    return waiting, count
 
 
 @leaf
