@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from redraft.compiled import accessor, address_of, array_at, inner, leaf, prefetch
+from redraft.compiled.distances import AXIS, BLOCK, block_distances
 
 PLUGIN = {
     "__init__": "",
@@ -119,3 +120,24 @@ other()
     (plugin / "other.py").write_text("from redraft.compiled import leaf\n@leaf\ndef other(): return 1")
     path = os.pathsep.join(filter(None, [str(plugin.parent), os.environ.get("PYTHONPATH")]))
     assert run(plugin, first, PYTHONPATH=path) == "0 10 3 5 cached"
+
+
+def test_block_distances_equal_the_plain_sums():
+    @leaf
+    def measure(axes, distances):
+        for first in range(0, len(distances), BLOCK):
+            block_distances(axes.ctypes.data, len(axes), first, distances.ctypes.data)
+
+    draw = np.random.default_rng(0)
+    for count in 0, 1, 7, 40:
+        points, axes = draw.integers(256, size=(count, 3 * BLOCK), dtype=np.uint8), np.zeros(count, AXIS)
+        axes["address"], axes["weight"] = (
+            [line.ctypes.data for line in points],
+            draw.integers(2048, size=count),
+        )
+        axes["is_ordered"] = draw.random(count) < 0.5
+        axes["centre"] = draw.integers(np.where(axes["is_ordered"], 128, 256))
+        measure(axes, distances := np.ones(3 * BLOCK, np.uint16))
+        gaps = np.abs(points.T.astype(int) - axes["centre"])
+        gaps = np.where(axes["is_ordered"], gaps.clip(max=127), 127 * (gaps > 0))
+        assert (distances == (gaps * axes["weight"] // 8).sum(axis=1) % 2**16).all()

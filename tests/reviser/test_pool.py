@@ -6,6 +6,9 @@ import msgspec
 import numpy as np
 import pytest
 
+from redraft.compiled.distances import BLOCK
+from redraft.revision.default.state.schema import Capacity
+from redraft.revision.default.storage.buffer import layout_for
 from tests.reviser.streams import Run, flipped, holds, payments
 
 RULE, SIZE = 'amount > 500 and not verified or country in ["BR", "NG"] and attempts > 5', 2600
@@ -71,3 +74,9 @@ def test_a_dropped_slot_starts_afresh(stream):
     assert run.pool.add() == run.slots[0]
     assert (run.saved(), run.facts()["rule"]) == (fresh, RULE)
     assert len(fresh) < 8000
+
+
+@pytest.mark.parametrize("fields", [1, 2, 256])
+def test_the_last_block_of_distances_reads_only_the_tenant_s_own_memory(fields):
+    layout = layout_for(Capacity(fields, levels=0, exemplars=1, conditions=0, atoms=0))
+    assert layout.spans["memory.codes"].stop + BLOCK <= layout.size

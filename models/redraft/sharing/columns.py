@@ -10,6 +10,7 @@ from redraft.parsing.numbers import number_in
 
 LARGEST = 1e38  # the matrix is in single precision
 MISSING = np.float32(-3e38)  # below every number, so that a split can set it apart
+_UNSEEN = -2
 
 
 class Columns(NamedTuple):
@@ -24,7 +25,7 @@ class Columns(NamedTuple):
         matrix = np.empty((rows.size, len(self.defaults)), np.float32)
         matrix[:] = self.defaults
         matrix[:, -1] = flagged
-        _fill(self, rows, matrix)
+        _fill(self, rows, np.full(len(rows.hashes), _UNSEEN), matrix)
         return matrix
 
 
@@ -53,11 +54,14 @@ def _find(keys: Array, key: np.uint64) -> int:
 
 
 @leaf
-def _fill(columns: Columns, rows: Rows, matrix: Array) -> None:
+def _fill(columns: Columns, rows: Rows, of_name: Array, matrix: Array) -> None:
+    """`of_name` remembers, for each symbol, its place among the keys."""
     for row in range(len(matrix)):
         for cell in range(rows.start[row], rows.start[row + 1]):
-            field, text = rows.hashes[rows.cells[cell].name], rows.cells[cell].text
-            found = _find(columns.keys, field)
+            name, text = rows.cells[cell].name, rows.cells[cell].text
+            if of_name[name] == _UNSEEN:
+                of_name[name] = _find(columns.keys, rows.hashes[name])
+            field, found = rows.hashes[name], of_name[name]
             number = number_of(rows, cell) if found >= 0 else np.nan
             if not np.isnan(number):
                 matrix[row, columns.places[found]] = min(max(number, -LARGEST), LARGEST)

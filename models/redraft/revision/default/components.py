@@ -3,11 +3,13 @@
 from redraft.revision.default.dispersion import DISPERSION
 from redraft.revision.default.drift import DRIFT
 from redraft.revision.default.encoding.ranks import KNOT_SAMPLE
+from redraft.revision.default.encoding.vocabulary import REMEMBERED_NAMES
 from redraft.revision.default.ensemble.advice import ADVICE
 from redraft.revision.default.ensemble.decision import DECISION
 from redraft.revision.default.ensemble.members import MEMBERS
 from redraft.revision.default.ensemble.recent_labels import RECENT_LABELS
 from redraft.revision.default.ensemble.stacking import INPUTS, STACKER
+from redraft.revision.default.sampling import CANDIDATES
 from redraft.revision.default.search.budget import SEARCH
 from redraft.revision.default.search.rejections import REJECTIONS
 from redraft.revision.default.search.shared_rule import SHARED_RULE
@@ -46,12 +48,13 @@ TENANT = struct(
     **_STATES,
 )
 
-# The record in hand, and what the components made of it. Nothing in it outlives a step.
+# The record in hand, and what the components made of it. No answer depends on what a step leaves in it.
 ENCODED_RECORD = struct(
     value=("f8", MAX_FIELDS),
     code=("u1", MAX_FIELDS),
     level=("i2", MAX_FIELDS),
     known=("u1", MAX_FIELDS),  # the category had been seen before
+    field_of=("u1", REMEMBERED_NAMES),  # only a guess, left by earlier records of any tenant
     new_fields="i8",
     new_levels="i8",
     reencoded="?",  # since the prediction, to admit those
@@ -71,6 +74,7 @@ ENCODED_RECORD = struct(
     weight="f8",  # the independent records that it stands for
     shift="f8",  # the log odds that the run of labels before it explains, and so teaches no member
     exemplar="i8",  # its row in the memory
+    worth=("f8", CANDIDATES),
     sample=("f4", KNOT_SAMPLE),
     **{one.name: one.scratch for one in COMPONENTS if one.scratch is not None},
 )

@@ -7,7 +7,7 @@ sum over the stream, however the two were chosen.
 
 import numpy as np
 
-from redraft.compiled import Struct, inner
+from redraft.compiled import Array, Struct, inner
 from redraft.revision.default.ensemble.neighbours import difficulty
 from redraft.revision.default.search.conditions import fires
 from redraft.revision.default.state.fields import levels_of
@@ -24,29 +24,39 @@ ERRED = 0.3  # the least interest of a record that a rule got wrong
 
 
 @inner
-def _dullest(tenant: Struct, first: int, like: int) -> int:
-    """The candidate that is least worth keeping; if `like` is a record, among the others of its kind."""
+def _appraise(tenant: Struct, first: int, worth: Array) -> None:
+    """Fill in how much each candidate is worth keeping."""
     exemplars, seen, cost = exemplars_of(tenant), tenant.stream.seen, tenant.stream.cost
-    negative = np.sqrt((seen[1] + 1) / (seen[0] + 1))
-    least, found, dullest = np.inf, -1, DULLEST + NOISE_INTEREST * tenant.drift.error_rate
-    for row in range(first, first + CANDIDATES):
-        entry = exemplars[row]
-        interest = dullest + max(difficulty(tenant, row), ERRED * entry.erred)
-        worth = entry.weight * interest * (1 / cost[1] if entry.label else negative / cost[0])
-        other = exemplars[max(like, 0)]
-        alike = like < 0 or (row != like and entry.label == other.label and entry.baseline == other.baseline)
-        if alike and worth < least:
-            least, found = worth, row
+    negative, positive = np.sqrt((seen[1] + 1) / (seen[0] + 1)) / cost[0], 1 / cost[1]
+    dullest = DULLEST + NOISE_INTEREST * tenant.drift.error_rate
+    for place in range(CANDIDATES):
+        entry = exemplars[first + place]
+        interest = dullest + max(difficulty(tenant, first + place), ERRED * entry.erred)
+        worth[place] = entry.weight * interest * (positive if entry.label else negative)
+
+
+@inner
+def _dullest(worth: Array) -> int:
+    """The first candidate of least worth, or -1 if none has a finite one."""
+    least, found = np.inf, -1
+    for place in range(CANDIDATES):
+        found, least = place if worth[place] < least else found, min(least, worth[place])
     return found
 
 
 @inner
-def _make_room(tenant: Struct) -> int:
+def _make_room(tenant: Struct, worth: Array) -> int:
     exemplars = exemplars_of(tenant)
     first = int(chance(tenant, 0) * (MAX_EXEMPLARS // CANDIDATES)) * CANDIDATES
-    one = max(_dullest(tenant, first, -1), first)
-    other = _dullest(tenant, first, one)
-    if other < 0:  # alone of its kind, and still the dullest: it has faded
+    _appraise(tenant, first, worth)
+    one = first + max(_dullest(worth), 0)
+    label, baseline = exemplars[one].label, exemplars[one].baseline
+    for place in range(CANDIDATES):
+        entry = exemplars[first + place]
+        is_alike = (first + place != one) & (entry.label == label) & (entry.baseline == baseline)
+        worth[place] = worth[place] if is_alike else np.inf
+    other = first + _dullest(worth)
+    if other < first:  # alone of its kind, and still the dullest: it has faded
         return one
     both = exemplars[one].weight + exemplars[other].weight
     if chance(tenant, 1) * both < exemplars[one].weight:
@@ -62,7 +72,7 @@ def remember(tenant: Struct, record: Struct, cost: float) -> int:
         row = tenant.memory.size
         tenant.memory.size += 1
     else:
-        row = _make_room(tenant)
+        row = _make_room(tenant, record.worth)
     store(tenant, record, row, cost)
     exemplars_of(tenant)[row].born = tenant.stream.learned
     return int(row)

@@ -8,17 +8,21 @@ from redraft.revision.default.state.memory import codes_of, values_of
 from redraft.revision.default.state.stream import refit_due
 
 KNOT_SAMPLE = 16 * KNOTS  # numbers from which the knots are taken
+KNOTS_LOG2 = KNOTS.bit_length() - 1
 
 
 @inner
 def rank(field: Struct, number: float) -> int:
     """The code of a number: its place among the knots, and the middle one of those that it equals."""
     value, knots = np.float32(number), field.knots
-    below = reached = 0
-    for knot in range(KNOTS):
-        below += knots[knot] < value
-        reached += knots[knot] <= value
-    if reached > below:
+    below = 0
+    for halving in range(1, KNOTS_LOG2 + 1):  # a binary search without branches
+        below += (knots[below + (KNOTS >> halving) - 1] < value) * (KNOTS >> halving)
+    below += knots[below] < value
+    if below < KNOTS and knots[below] == value:
+        reached = 0
+        for knot in range(KNOTS):
+            reached += knots[knot] <= value
         place = (below + reached - 1) / 2
     elif below == 0 or below == KNOTS:
         place = min(below, KNOTS - 1)
@@ -50,9 +54,7 @@ def _refit(tenant: Struct, record: Struct, number: int) -> None:
                 skipped, size = 0, size + 1
     if size == 0:
         return
-    _sort(sample, size)
-    for knot in range(KNOTS):
-        field.knots[knot] = sample[(knot * (size - 1) + KNOTS // 2) // (KNOTS - 1)]
+    _set_quantiles(field.knots, sample, size)
     low, high = np.float64(field.knots[1]), np.float64(field.knots[KNOTS - 2])
     field.centre = (np.float64(field.knots[KNOTS // 2 - 1]) + field.knots[KNOTS // 2]) / 2
     field.scale = min(3 / (high - low), 1e30) if high > low else 0.0  # a normal sample gets a deviation of 1
@@ -62,12 +64,17 @@ def _refit(tenant: Struct, record: Struct, number: int) -> None:
 
 
 @inner
-def _sort(numbers: Array, size: int) -> None:
-    """Shell's method, since Numba's own sort allocates."""
-    for gap in (57, 23, 10, 4, 1):
-        for end in range(gap, size):
-            number, place = numbers[end], end
-            while place >= gap and numbers[place - gap] > number:
-                numbers[place] = numbers[place - gap]
-                place -= gap
-            numbers[place] = number
+def _set_quantiles(knots: Array, sample: Array, size: int) -> None:
+    """Evenly spaced ones. For so few numbers, counting the smaller ones in vectors is faster than a sort."""
+    for knot in range(KNOTS):
+        knots[knot] = -np.inf
+    for one in range(size):
+        number, smaller = sample[one], np.int32(0)
+        for other in range(size):
+            smaller = np.int32(smaller + (sample[other] < number))
+        knot = int(
+            max(np.ceil((smaller * (KNOTS - 1) - KNOTS // 2) / max(size - 1, 1)), 0)
+        )  # the next one up
+        knots[knot] = max(knots[knot], number)
+    for knot in range(1, KNOTS):
+        knots[knot] = max(knots[knot], knots[knot - 1])

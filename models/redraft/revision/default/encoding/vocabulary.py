@@ -5,7 +5,7 @@ The first few are kept at first sight. Later ones must be seen twice, so ids tak
 
 import numpy as np
 
-from redraft.compiled import Struct, inner
+from redraft.compiled import Struct, inner, int64
 from redraft.features.rows import BOOLEAN, Rows, mix
 from redraft.parsing.numbers import LONG, is_whole, number_in
 from redraft.revision.default.encoding.ranks import rank
@@ -42,6 +42,7 @@ from redraft.revision.default.state.rule import (
 FIELDS_ON_SIGHT = 32  # more than most records have, and few enough that names made of ids waste little
 STALE_AFTER = 2 * MAX_EXEMPLARS  # records without a category, by when few exemplars still have it
 PLACEHOLDERS = 2  # such as "" and "N/A", which may come before a quantity's first number
+REMEMBERED_NAMES = 1024  # of a batch, each with the field that it last stood for
 LARGEST = 1e38  # numbers are remembered in single precision
 
 
@@ -51,10 +52,13 @@ def encode(tenant: Struct, record: Struct, rows: Rows, row: int, admit: bool) ->
     for number in range(tenant.capacity.fields):
         record.value[number], record.code[number], record.level[number] = np.nan, MISSING, -1
     record.new_fields = record.new_levels = 0
-    chars, bounds, guess = rows.chars, rows.bounds, 0
+    chars, bounds, following = rows.chars, rows.bounds, 0
     for place in range(rows.start[row], rows.start[row + 1]):
         cell = rows.cells[place]
-        number = _find_field(tenant, rows.hashes[cell.name], guess)
+        number = int64(record.field_of[cell.name % REMEMBERED_NAMES])
+        if number >= tenant.vocabulary.fields or fields_of(tenant)[number].key != rows.hashes[cell.name]:
+            number = _find_field(tenant, rows.hashes[cell.name], following)
+            record.field_of[cell.name % REMEMBERED_NAMES] = number
         value = min(max(cell.number, -LARGEST), LARGEST)
         start = end = 0
         if cell.text >= 0:
@@ -67,7 +71,7 @@ def encode(tenant: Struct, record: Struct, rows: Rows, row: int, admit: bool) ->
             record.new_fields += 1
             record.new_levels += 1
             continue
-        field, guess = fields_of(tenant)[number], number + 1
+        field, following = fields_of(tenant)[number], number + 1
         record.value[number] = value
         if field.is_time:
             record.code[number], record.known[number] = OTHER, False

@@ -53,50 +53,58 @@ def _first(tenant: Struct, extent: Struct) -> int:
 
 
 @inner
-def _touch(tenant: Struct, work: Struct, weight: int, amount: float) -> float:
-    """Add a feature to the record, and return what it adds to the score."""
-    work.active[work.count], work.amount[work.count] = weight, amount
-    work.count += 1
-    return float(_weights_of(tenant)[weight].mean * amount)
+def _touch(weights: Array, work: Struct, place: int, weight: int, amount: float) -> float:
+    """Put a feature in a place among the record's, and return what it adds to the score."""
+    belief = weights[np.uint64(weight)]
+    work.active[np.uint64(place)], work.amount[np.uint64(place)] = weight, amount
+    return float(belief.mean * amount)
 
 
 @inner
-def _contribution(tenant: Struct, record: Struct, number: int) -> float:
+def _add(weights: Array, work: Struct, weight: int, amount: float) -> float:
+    """Likewise, in the next place."""
+    work.count += 1
+    return _touch(weights, work, work.count - 1, weight, amount)
+
+
+@inner
+def _contribution(tenant: Struct, record: Struct, weights: Array, number: int) -> float:
     work, code, level = record.linear, record.code[number], record.level[number]
     if level >= 0:
-        return _touch(tenant, work, _first(tenant, tenant.extents.level_weights) + level, LEVEL_SIZE)
+        return _add(weights, work, _first(tenant, tenant.extents.level_weights) + level, LEVEL_SIZE)
     first = _first(tenant, tenant.extents.field_weights) + number * FIELD_WEIGHTS
     if code == MISSING or code > HIGHEST:
-        return _touch(tenant, work, first + (ABSENT if code == MISSING else UNKNOWN), ABSENT_SIZE)
-    field = fields_of(tenant)[number]
+        return _add(weights, work, first + (ABSENT if code == MISSING else UNKNOWN), ABSENT_SIZE)
+    field, place = fields_of(tenant)[number], work.count
     deviations = min(max((record.value[number] - field.centre) * field.scale, -FURTHEST), FURTHEST)
     rank = (code - LOWEST) * (1 / (HIGHEST - LOWEST + 1))
     segment = int(rank * SEGMENTS)
     along = rank * SEGMENTS - segment
+    work.count = place + 4
     return (
-        _touch(tenant, work, first + SLOPE, SLOPE_SIZE * deviations)
-        + _touch(tenant, work, first + RANK, RANK_SIZE * (2 * rank - 1))
-        + _touch(tenant, work, first + CURVE + segment, CURVE_SIZE * (1 - along))
-        + _touch(tenant, work, first + CURVE + segment + 1, CURVE_SIZE * along)
+        _touch(weights, work, place, first + SLOPE, SLOPE_SIZE * deviations)
+        + _touch(weights, work, place + 1, first + RANK, RANK_SIZE * (2 * rank - 1))
+        + _touch(weights, work, place + 2, first + CURVE + segment, CURVE_SIZE * (1 - along))
+        + _touch(weights, work, place + 3, first + CURVE + segment + 1, CURVE_SIZE * along)
     )
 
 
 @inner
 def _predict(tenant: Struct, record: Struct) -> None:
-    work, atoms = record.linear, tenant.capacity.atoms
+    work, atoms, weights = record.linear, tenant.capacity.atoms, _weights_of(tenant)
     work.count = 0
-    score = _touch(tenant, work, BIAS, BIAS_SIZE)
-    score += _touch(tenant, work, BASELINE, VERDICT_SIZE * (2 * record.baseline - 1))
-    score += _touch(tenant, work, DRAFT, VERDICT_SIZE * (2 * record.drafted - 1))
+    score = _add(weights, work, BIAS, BIAS_SIZE)
+    score += _add(weights, work, BASELINE, VERDICT_SIZE * (2 * record.baseline - 1))
+    score += _add(weights, work, DRAFT, VERDICT_SIZE * (2 * record.drafted - 1))
     for atom in range(atoms):
         if record.atoms[atom]:
-            score += _touch(tenant, work, FIRST_ATOM + atom, ATOM_SIZE)
+            score += _add(weights, work, FIRST_ATOM + atom, ATOM_SIZE)
     for place in range(record.fired_count):
-        score += _touch(tenant, work, FIRST_ATOM + atoms + record.fired[place], TERM_SIZE)
+        score += _add(weights, work, FIRST_ATOM + atoms + record.fired[place], TERM_SIZE)
     for number in range(tenant.vocabulary.fields):
-        work.contribution[number] = _contribution(tenant, record, number)
+        work.contribution[number] = _contribution(tenant, record, weights, number)
         score += work.contribution[number]
-    weights, variance = _weights_of(tenant), 0.0
+    variance = 0.0
     for place in range(work.count):
         variance += weights[work.active[place]].variance * work.amount[place] * work.amount[place]
     work.variance, work.score = variance, score * moderation(variance)
@@ -175,7 +183,7 @@ LINEAR = Member(
     },
     scratch=struct(
         count="i8",
-        active=("i4", MAX_ACTIVE),  # the weights that the record touches,
+        active=("u4", MAX_ACTIVE),  # the weights that the record touches,
         amount=("f8", MAX_ACTIVE),  # and how much
         contribution=("f8", MAX_FIELDS),
         score="f8",

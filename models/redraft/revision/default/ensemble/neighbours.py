@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from redraft.compiled import Array, Struct, accessor, array_at, inner
+from redraft.compiled import Array, Struct, accessor, address_of, array_at, inner
+from redraft.compiled.distances import AXIS, BLOCK, block_distances
 from redraft.revision.default.ensemble.linear import contributions_of
 from redraft.revision.default.ensemble.logistic import clipped, sigmoid
 from redraft.revision.default.ensemble.member import Member
@@ -62,28 +63,21 @@ def difficulty(tenant: Struct, row: int) -> float:
 
 
 @inner
-def _score(tenant: Struct, query: Array, distance: Array) -> float:
+def _score(tenant: Struct, query: Array, work: Struct) -> float:
     """The sum of the dual coefficients, each times its exemplar's similarity to the codes in `query`."""
-    dual_coefs = _dual_coefs_of(tenant)
-    for row in range(len(dual_coefs)):
-        distance[row] = 0
-    for number in range(tenant.vocabulary.fields):
-        relevance, codes, code = _relevance_of(tenant)[number], codes_of(tenant, number), query[number]
-        if relevance == 0:
-            continue
-        if LOWEST <= code <= HIGHEST:
-            for row in range(len(codes)):
-                gap = min(np.uint8(max(codes[row], code) - min(codes[row], code)), np.uint8(HIGHEST))
-                distance[row] += np.uint16(gap * relevance) >> 3
-        else:
-            whole = np.uint16(HIGHEST * relevance >> 3)
-            for row in range(len(codes)):
-                distance[row] += whole if codes[row] != code else np.uint16(0)
+    dual_coefs, relevance, distance, count = _dual_coefs_of(tenant), _relevance_of(tenant), work.distance, 0
+    for number in range(len(relevance)):
+        axis = work.axes[count]
+        axis.address, axis.weight = line_at(tenant, tenant.extents.codes, number), relevance[number]
+        axis.centre, axis.is_ordered = query[number], LOWEST <= query[number] <= HIGHEST
+        count += relevance[number] > 0
+    for first in range(0, len(dual_coefs), BLOCK):  # the last block reads on into the tenant's later tables
+        block_distances(address_of(work.axes[0]), count, first, distance.ctypes.data)
     total = 0
     for row in range(len(dual_coefs)):
         far: Any = np.int64(distance[row])
         similarity = (2 * UNIT - (far & (UNIT - 1))) << 4 >> min(far >> 10, 15)  # straight between halvings
-        total += int(np.int32(similarity * dual_coefs[row]))
+        total += similarity * dual_coefs[row]
     return total / (32 * UNIT * UNIT)
 
 
@@ -102,7 +96,7 @@ def _fit(tenant: Struct, row: int, others: float) -> float:
 
 @inner
 def _predict(tenant: Struct, record: Struct) -> None:
-    score = record.neighbours.score = _score(tenant, record.code, record.neighbours.distance)
+    score = record.neighbours.score = _score(tenant, record.code, record.neighbours)
     record.inputs.neighbours = clipped(score)
     record.inputs.neighbours_vote = 2 * sigmoid(record.linear.score + score) - 1
 
@@ -124,7 +118,7 @@ def _maintain(tenant: Struct, record: Struct) -> None:
         for number in range(tenant.vocabulary.fields):
             work.query[number] = codes_of(tenant, number)[row]
         _dual_coefs_of(tenant)[row] = 0
-        _fit(tenant, row, _score(tenant, work.query, work.distance))
+        _fit(tenant, row, _score(tenant, work.query, work))
 
 
 @inner
@@ -184,6 +178,7 @@ NEIGHBOURS = Member(
     scratch=struct(
         score="f8",
         unsettling="?",
+        axes=(AXIS, MAX_FIELDS),
         distance=("u2", MAX_EXEMPLARS),
         query=("u1", MAX_FIELDS),
         worth=("f8", MAX_FIELDS),
