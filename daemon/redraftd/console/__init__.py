@@ -7,12 +7,12 @@ from contextlib import asynccontextmanager
 
 from aiohttp import web
 
-from redraft.errors import RedraftError
 from redraftd.config import Config
 from redraftd.console import editor, fleet, record, review, session, tenant
 from redraftd.console.access import Access
 from redraftd.console.site import Site
 from redraftd.console.visit import handling
+from redraftd.listening import listen
 
 FORM_BYTES = 4 << 20  # the longest rule, with every character percent-encoded
 LINE_BYTES = 16 << 10  # a tenant's name and a record's id, likewise
@@ -45,23 +45,8 @@ def application(config: Config) -> web.Application:
 @asynccontextmanager
 async def listening(config: Config) -> AsyncIterator[str]:
     """Serve, and give the address to open."""
-    settings = config.console
-    runner = web.AppRunner(
-        application(config),
-        access_log=None,
-        shutdown_timeout=1,
-        max_line_size=LINE_BYTES,
-        max_field_size=LINE_BYTES,
-    )
-    await runner.setup()
-    try:
-        try:
-            await web.TCPSite(runner, settings.host, settings.port).start()
-        except OSError as error:
-            raise RedraftError(
-                f"Cannot serve the console: {error.strerror}. Check --host and --port."
-            ) from None
-        host, port = runner.addresses[0][:2]
+    app, settings = application(config), config.console
+    limits = {"max_line_size": LINE_BYTES, "max_field_size": LINE_BYTES}
+    served = listen(app, settings.host, settings.port, "the console", "--host and --port", **limits)
+    async with served as (host, port):
         yield settings.url or f"http://{f'[{host}]' if ':' in host else host}:{port}"
-    finally:
-        await runner.cleanup()

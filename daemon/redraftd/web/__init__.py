@@ -5,8 +5,8 @@ from contextlib import asynccontextmanager
 
 from aiohttp import web
 
-from redraft.errors import RedraftError
 from redraftd.kafka.status import Status
+from redraftd.listening import listen
 from redraftd.web import health, metrics, tenants
 
 
@@ -22,15 +22,5 @@ def application(status: Status) -> web.Application:
 async def listening(status: Status) -> AsyncIterator[int]:
     """Serve on the event loop that runs the tasks, and give the port."""
     http = status.config.http
-    runner = web.AppRunner(application(status), access_log=None, shutdown_timeout=1)
-    await runner.setup()
-    try:
-        try:
-            await web.TCPSite(runner, http.host, http.port).start()
-        except OSError as error:
-            raise RedraftError(
-                f"Cannot serve HTTP: {error.strerror}. Check http.host and http.port."
-            ) from None
-        yield runner.addresses[0][1]
-    finally:
-        await runner.cleanup()
+    async with listen(application(status), http.host, http.port, "HTTP", "http.host and http.port") as bound:
+        yield bound[1]
