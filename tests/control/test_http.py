@@ -2,6 +2,9 @@
 
 import asyncio
 import json
+import os
+import socket
+import subprocess
 import threading
 from contextlib import AsyncExitStack, closing
 from http.client import HTTPConnection
@@ -11,11 +14,13 @@ from urllib.parse import quote
 import pytest
 from aiohttp.test_utils import make_mocked_request
 
+from redraft.errors import RedraftError
 from redraftd.config.kafka import Http
 from redraftd.kafka.status import Running, Status
 from redraftd.web import access, listening
 from tests.support.cluster import Cluster, record
 from tests.support.steering import REVWINN, exported, order, stream
+from tests.support.worker import COMMAND
 
 NAMES = ["acme", "a/b", "..", "%2F", "{x}", "a b?c#d", "é\n", "<b>", "acme/rule"]
 
@@ -190,3 +195,22 @@ def test_any_worker_lists_what_waits_and_tries_a_draft():
             assert workers.ask("/nobody/try", {"rule": "a"}, worker)[0] == 404
         workers.statuses[1].running.clear()
         assert workers.ask("", root="/v1/pending")[0] == 503
+
+
+def test_a_command_escapes_what_its_output_cannot_encode():
+    name = "Zoë 🙂"
+    with closing(Workers()) as workers:
+        workers.cluster.send("instances", *stream(0, 5, tenant=name))
+        command = [*COMMAND, "tenant", "show", name, "--url", f"http://127.0.0.1:{workers.ports[0]}"]
+        environment = os.environ | {"PYTHONIOENCODING": "ascii", "REDRAFT_HTTP__TOKEN": "s3"}
+        assert json.loads(subprocess.check_output([*command, "--json"], env=environment))["tenant"] == name
+        assert rb"Zo\u00eb \ud83d\ude42" in subprocess.check_output(command, env=environment)
+
+
+def test_a_port_that_is_taken_gives_a_clear_error():
+    async def listen(port):
+        async with listening(Status(Cluster(http={"host": "127.0.0.1", "port": port}).config)):
+            pass
+
+    with socket.create_server(("127.0.0.1", 0)) as taken, pytest.raises(RedraftError, match=r"http\.port"):
+        asyncio.run(listen(taken.getsockname()[1]))

@@ -1,6 +1,5 @@
 """A backtest's result on a terminal."""
 
-import io
 import sys
 
 from rich import box
@@ -21,8 +20,6 @@ _STYLES = {"added": "green", "removed": "red", "note": "dim"}
 
 
 def show(summary: Summary) -> None:
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
     Console(width=None if sys.stdout.isatty() else 100).print(screen(summary), crop=False)
 
 

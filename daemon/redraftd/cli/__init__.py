@@ -8,7 +8,7 @@ import sys
 from cyclopts import App
 
 from redraft.errors import RedraftError
-from redraftd.cli.terminal import printable
+from redraftd.cli.terminal import escape_unencodable, printable
 
 COMMANDS = {
     "backtest": "Replay a file through the engine, with no broker.",
@@ -52,6 +52,7 @@ class _NoPandas:
 def main() -> None:
     gc.set_threshold(50_000)  # imports and decoders make many objects, and little garbage
     atexit.register(gc.freeze)  # or Python searches all of Numba for garbage on its way out
+    escape_unencodable()
     sys.meta_path.insert(0, _NoPandas)
     try:
         application()()

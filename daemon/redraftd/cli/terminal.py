@@ -1,5 +1,8 @@
 """Progress and notices. They go to standard error, which leaves standard output to the result."""
 
+import codecs
+import io
+import json
 import re
 import sys
 import time
@@ -12,6 +15,18 @@ _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
 def printable(text: str) -> str:
     """Users' text, with nothing in it that a terminal would obey."""
     return _CONTROL.sub(lambda found: repr(found[0])[1:-1], text)
+
+
+def escape_unencodable() -> None:
+    """Write what standard output cannot encode as JSON's escapes, so that --json keeps its meaning."""
+    codecs.register_error("json", _escaped)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="json")
+
+
+def _escaped(error: UnicodeError) -> tuple[str, int]:
+    assert isinstance(error, UnicodeEncodeError)
+    return json.dumps(error.object[error.start : error.end])[1:-1], error.end
 
 
 def note(message: str) -> None:
