@@ -1,5 +1,6 @@
 """What the pages say, against what the engine published."""
 
+import re
 import socket
 
 import pytest
@@ -38,6 +39,16 @@ def test_any_name_stays_text_and_its_links_work(site):
     for shown in pages:
         assert shown.status == 200
         assert "<img" not in shown.html and "\u202e" not in shown.html
+
+
+@pytest.mark.parametrize(
+    ("decide", "reason"), [("rule", "once a revision is approved"), ("frozen", "only scored")]
+)
+def test_no_saving_is_explained_while_the_original_rule_decides(open_site, decide, reason):
+    site = open_site(model={"rule": "a", "approve": "manual", "decide": decide})
+    site.teach()
+    for path in "/", "/tenant?tenant=acme":
+        assert re.search(f"Mistakes saved None (yet )?Verdicts come .{{,80}}{reason}", site.get(path).text)
 
 
 def test_the_fleet_adds_up_searches_and_pages(site):
