@@ -92,3 +92,11 @@ def test_a_reviser_keeps_history_and_saves_it():
     assert not reviser.empty().predict_one(payment)
     with pytest.raises(RedraftError, match='time, from 1970 on, in the field "at"'):
         reviser.predict_one({"card": "c"})
+
+
+@pytest.mark.parametrize("day", [20260301, 20260301.0, "20260301"])
+def test_a_reviser_takes_eight_digits_for_a_date(day):
+    reviser = Reviser("count(by card within 1h) >= 1", time="at")
+    reviser.learn_one({"card": "c", "at": day})
+    later = [{"card": "c", "at": f"2026-03-01T0{hour}:30:00Z"} for hour in (0, 1)]
+    assert reviser.predict_many(later).tolist() == [True, False]

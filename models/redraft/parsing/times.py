@@ -20,6 +20,7 @@ UNITS = {"s": 1e3, "ms": 1.0, "us": 1e-3, "ns": 1e-6}
 # In any one unit, the years 1973 to 5138 lie between two of these powers of ten.
 LEAST_COUNT = 1e8
 _MAGNITUDES = np.array([1e11, 1e14, 1e17])
+_LEAST_DATE, _GREATEST_DATE = 19_000_000, 21_000_000  # as numbers, such as 20260301
 _SCALES = np.array(list(UNITS.values()))
 
 # Far below every date lie the times of day, counted from MIDNIGHT, and below those the reasons for no time.
@@ -91,18 +92,30 @@ def _times_in(chars: Array, lengths: Array) -> Array:
 
 
 def from_numbers(numbers: NDArray[np.float64], unit: str | None) -> NDArray[np.float64]:
-    """Counts since 1970 as milliseconds, in one of UNITS, or else in the unit that their size suggests."""
+    """Counts since 1970 as milliseconds, in one of UNITS, or else in the unit that their size suggests.
+
+    Without a unit, a number that spells a date is that date.
+
+    >>> from_numbers(np.array([19700102.0, 19700132.0]), None).tolist()
+    [86400000.0, 19700132000.0]
+    """
     numbers = numbers.clip(-1, 1e30)
     scaled: NDArray[np.float64] = numbers * (
         UNITS[unit] if unit else _SCALES[_MAGNITUDES.searchsorted(numbers, "right")]
     )
+    spelt = np.flatnonzero(
+        (numbers > _LEAST_DATE) & (numbers < _GREATEST_DATE) & (numbers == numbers.round())
+    )
+    if len(spelt) and not unit:
+        dates = _times_in(numbers[spelt].astype(np.int64).astype("S8").view(np.uint8), np.full(len(spelt), 8))
+        scaled[spelt] = np.where(dates > MIDNIGHT, dates / 1000, scaled[spelt])
     return scaled
 
 
 @leaf
 def time_of_count(number: float) -> int:
     """What a number means beside a time: a date such as 20260301, or a count since 1970."""
-    if 19_000_000 < number < 21_000_000 and number == np.floor(number):
+    if _LEAST_DATE < number < _GREATEST_DATE and number == np.floor(number):
         return _compact_date(int64(number))
     if not LEAST_COUNT <= abs(number) < 1e20:
         return NOT_A_TIME if np.isnan(number) else UNKNOWN_UNIT

@@ -26,21 +26,12 @@ def times_of(stated: list[Any], sent: list[int], unit: str | None, faults: Fault
 
 def _stated(stated: list[Any], unit: str | None) -> Array:
     if str not in set(map(type, stated)):
-        return _counted(np.array(stated, np.float64), unit)
+        return from_numbers(np.array(stated, np.float64), unit)
     with suppress(TypeError, ValueError):  # the usual batch is all ISO 8601, and no text could be a number
         if all(map(contains, stated, repeat(":"))):
             return from_texts(stated)
     numbers, moments = np.array(list(map(_read, stated)), np.float64).T
-    return np.where(np.isnan(moments), _counted(numbers, unit), moments)
-
-
-def _counted(numbers: Array, unit: str | None) -> Array:
-    """As in a file, a number that spells a date, such as 20260301, is that date unless it has a unit."""
-    times: Array = from_numbers(numbers, unit)
-    for number in () if unit else np.unique(numbers[(numbers > 19e6) & (numbers < 21e6)]).tolist():
-        with suppress(ValueError):
-            times[numbers == number] = from_texts([f"{number:.15g}"])[0]
-    return times
+    return np.where(np.isnan(moments), from_numbers(numbers, unit), moments)
 
 
 def _read(time: Any) -> tuple[float | None, float | None]:
