@@ -49,6 +49,43 @@ def test_send_refuses_labels_that_would_all_be_dead_letters(deploy, send, table)
         send(table([{"x": 1, "label": "fraud"}]), "--config", deploy().path, "--tenant", "a")
 
 
+def test_a_file_of_late_labels_reaches_its_records(deploy, send, table):
+    deployment = deploy()
+    common = "--config", deployment.path, "--id", "ref"
+    send(table([{"ref": f"00{n}", "x": n} for n in range(4)]), *common, "--tenant", "a")
+    nightly = [
+        {"tenant": "a", "ref": "000", "outcome": "fraud", "at": "2026-03-01", "note": "x"},
+        {"tenant": "a", "ref": "001", "outcome": "fine", "at": "", "note": ""},
+        {"tenant": "a", "ref": "002", "outcome": "", "at": "", "note": ""},
+    ]
+    columns = "--label", "outcome", "--positive", "fraud", "--time", "at"
+    said = send(table(nightly), *common, "--late-labels", *columns)
+    assert "Sent 2 labels to" in said and "1 row" in said
+    send(table([{"id": "003"}]), "--config", deployment.path, "--late-labels", "--every-label", "true")
+    assert sorted(deployment.read("labels", 3), key=lambda one: one["id"]) == [
+        {"tenant": "a", "id": "000", "label": True, "time": "2026-03-01T00:00:00.000Z"},
+        {"tenant": "a", "id": "001", "label": False},
+        {"id": "003", "label": True},
+    ]
+    deployment.start()
+    outcomes = {one["id"]: one["label"] for one in deployment.read("outcomes", 3)}
+    assert outcomes == {"000": True, "001": False, "003": True}
+
+
+@pytest.mark.parametrize(
+    ("rows", "words"),
+    [
+        ([{"ref": "a", "label": 1}], "--id"),
+        ([{"id": "a", "x": 1}], "--every-label"),
+        ([{"id": "a", "label": 1}, {"id": "", "label": 1}], "line 3.*no id.*Nothing was sent"),
+        ([{"id": "a", "label": "fraud"}], "--positive"),
+    ],
+)
+def test_send_refuses_late_labels_that_would_be_dead_letters(send, table, rows, words):
+    with pytest.raises(RedraftError, match=words):
+        send(table(rows), "--late-labels")
+
+
 def test_the_feed_labels_every_payment_once(deploy):
     deployment = deploy()
     assert feed(deployment.config, rate=1000, late=0.5, delay=0.2, records=200, seconds=60) == 200

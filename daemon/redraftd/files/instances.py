@@ -40,7 +40,7 @@ def keys(records: Records) -> list[bytes | None]:
 def encode(records: Records) -> list[bytes | None]:
     members = {
         "id": None if records.ids is None else _json(records.ids.to_pylist()),
-        "time": None if records.times is None else _moments(records.times),
+        "time": None if records.times is None else moments(records.times),
         "label": _json(records.labels),
         "acted": pa.array(records.acted, mask=~records.acted),
     }
@@ -55,7 +55,7 @@ def encode(records: Records) -> list[bytes | None]:
     return encoded
 
 
-def _moments(times: Array) -> pa.Array:
+def moments(times: Array) -> pa.Array:
     """As ISO 8601, since the unit of a number would be judged by its size."""
     texts = pa.array(times, pa.timestamp("ms"), mask=times == NO_TIME).cast(pa.string())
     return _join('"', pc.replace_substring(texts, " ", "T"), 'Z"')

@@ -1,7 +1,8 @@
-"""Publishing a file's worth of instances, a batch at a time."""
+"""Publishing a file's worth of instances or labels, a batch at a time."""
 
 import asyncio
 from collections.abc import Iterable
+from typing import Literal
 
 from aiokafka import TopicPartition
 from aiokafka.errors import KafkaError
@@ -16,23 +17,25 @@ from redraftd.kafka.security import async_connection
 from redraftd.kafka.topics import ensure_topics
 
 PATIENCE_SECONDS = 60
+Role = Literal["instances", "labels"]
 
 
-def check_layout(config: Config) -> None:
+def check_layout(config: Config, role: Role = "instances") -> None:
     """Refuse to write Redraft's own JSON where the daemon expects another layout."""
-    if config.input.instances != Input().instances:
+    section = "instances" if role == "instances" else "late_labels"
+    if getattr(config.input, section) != getattr(Input(), section):
         raise RedraftError(
-            "This command writes Redraft's own JSON, but input.instances has the daemon read another layout. "
-            "Use a configuration without it, under another name."
+            f"This command writes Redraft's own JSON, but input.{section} has the daemon read another "
+            "layout. Use a configuration without it, under another name."
         )
 
 
-def publish(config: Config, batches: Iterable[Outgoing]) -> str:
+def publish(config: Config, role: Role, batches: Iterable[Outgoing]) -> str:
     """Write each message once and in order, on its key's partition. Returns the topic."""
-    layout = ensure_topics(config, ("instances",))
-    topic = layout.names["instances"]
+    layout = ensure_topics(config, (role,))
+    topic = layout.names[role]
     limit = min(layout.message_bytes.get(topic, 10**6), 10**6)
-    asyncio.run(_publish(config, topic, layout.partitions["instances"], limit, batches))
+    asyncio.run(_publish(config, topic, layout.partitions[role], limit, batches))
     return topic
 
 
@@ -54,7 +57,7 @@ async def _publish(config: Config, topic: str, count: int, limit: int, batches: 
     except (KafkaError, TimeoutError) as error:
         raise RedraftError(
             f"Cannot write to {topic}: {str(error) or 'the broker stopped answering'}. "
-            f"The first {sent:,} records were sent, and some later ones may have been."
+            f"The first {sent:,} messages were sent, and some later ones may have been."
         ) from None
     finally:
         await protocol.stop(producer)
