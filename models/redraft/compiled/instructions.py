@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 from llvmlite import ir
 from numba.core import types
+from numba.core.types import misc
 from numba.core.typing import templates
 from numba.extending import lower_builtin
 
@@ -38,7 +39,7 @@ def _instruction(signature: Any, build: Callable[..., Any]) -> Callable[[Functio
                 return signature.return_type(*kinds)
 
         templates.infer_global(function, types.Function(Typing))
-        lower_builtin(function, types.VarArg(types.Any))(lower)
+        lower_builtin(function, misc.VarArg(types.Any))(lower)
         return function
 
     return declare
