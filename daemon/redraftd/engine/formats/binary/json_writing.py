@@ -76,7 +76,7 @@ def write_padded(out: Array, to: int, number: int, digits: int) -> int:
 
 
 @inlined
-def write_unsigned(out: Array, to: int, bits: int) -> int:
+def _write_digits(out: Array, to: int, bits: int) -> int:
     first, more = np.uint64(bits), 0
     middle = last = np.uint64(0)
     while first >= _EIGHT_DIGITS:
@@ -90,14 +90,15 @@ def write_unsigned(out: Array, to: int, bits: int) -> int:
 
 
 @inner
-def write_whole(out: Array, to: int, bits: int) -> int:
-    return write_unsigned(out, to, bits)
+def write_unsigned(out: Array, to: int, bits: int) -> int:
+    """One copy of `_write_digits` for all but doubles."""
+    return _write_digits(out, to, bits)
 
 
 @inner
 def write_signed(out: Array, to: int, number: int) -> int:
     out[unsigned(to)] = _MINUS
-    return write_whole(out, to + (number < 0), abs(number))
+    return write_unsigned(out, to + (number < 0), abs(number))
 
 
 @inlined
@@ -110,7 +111,7 @@ def write_double(out: Array, to: int, number: float) -> int:
     if digits < 0:
         return _write_short(out, write_signed(out, _write_short(out, to, _BEFORE_BITS), bits), _AFTER_MARKED)
     out[unsigned(to)] = _MINUS
-    return _write_exponent(out, write_unsigned(out, to + (bits < 0), digits), exponent)
+    return _write_exponent(out, _write_digits(out, to + (bits < 0), digits), exponent)
 
 
 @inlined

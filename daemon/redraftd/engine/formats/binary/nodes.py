@@ -22,7 +22,7 @@ from redraftd.engine.formats.binary.json_writing import (
     write_signed,
     write_span,
     write_text,
-    write_whole,
+    write_unsigned,
 )
 from redraftd.engine.formats.binary.time_writing import write_date, write_time
 
@@ -120,7 +120,7 @@ def fits(node: Struct, size: int, to: int, limit: int) -> bool:
 def write_scalar(
     out: Array, to: int, node: Struct, text: Array, bits: int, data: Array, start: int, end: int
 ) -> int:
-    """A node with no children, from its `bits` or its span of `data`."""
+    """A node of a kind before RECORD, from its `bits` or its span of `data`."""
     kind, to = node.kind, write_span(out, to, text, node.before, node.after)
     if kind == DOUBLE:
         to = write_double(out, to, np.int64(bits).view(np.float64))
@@ -133,7 +133,7 @@ def write_scalar(
     elif kind == BYTES:
         to = write_hex(out, to, data, start, end)
     elif kind == UNSIGNED:
-        to = write_whole(out, to, bits)
+        to = write_unsigned(out, to, bits)
     elif kind == ZIGZAG:
         to = write_signed(out, to, zigzag(bits))
     elif kind == DECIMAL:
