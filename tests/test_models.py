@@ -115,7 +115,7 @@ def in_table(edit):
         ("perceptron", lambda s: s.update(moments=negated(s["moments"]))),
         ("nearest-centroid", lambda s: s.update(table=negated(s["table"]))),
         ("decision-stump", lambda s: s.update(totals=negated(s["totals"]))),
-        ("knn", lambda s: s.update(room=-1)),
+        ("knn", lambda s: s.update(waiting=bytes(8))),
         ("multivariate-normal", lambda s: s.update(overflow=-1)),
         ("multivariate-categorical", lambda s: s.update(total=-1)),
         ("markov-chain", lambda s: s.update(overflow=-1)),

@@ -75,3 +75,14 @@ def test_running_many_models_at_once_equals_running_each(name):
             answers = verdicts.answers or [verdicts.prediction.tolist(), verdicts.probability.tolist()]
             results.append((msgspec.json.encode(answers), verdicts.failures, list(map(pool.save, slots))))
         assert results[0] == results[1]
+
+
+@pytest.mark.parametrize("name", [name for name in registry.names() if registry.kind(name).pool])
+def test_a_models_memory_is_counted_as_it_grows(name):
+    """Its saved state is a floor, but for the names and options that go with each part."""
+    kind = registry.kind(name)
+    pool = kind.pool(None, kind.options())
+    slots = np.full(3, slot := pool.add())
+    empty = pool.bytes_of(slot)
+    run(kind, pool, slots, np.arange(SIZE))
+    assert pool.bytes_of(slot) > max(empty, len(pool.save(slot)) // 4)

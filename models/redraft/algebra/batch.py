@@ -30,6 +30,7 @@ __all__ = [
     "length",
     "one_row",
     "owners",
+    "packed",
     "select",
 ]
 
@@ -119,15 +120,20 @@ class CachedRows(Rows):
         return cache(Rows(*self).symbol)
 
 
-def one_row(x: Any) -> Rows:
-    record = [x if type(x) is dict else as_record(x)]
+def packed(x: Any) -> bytes | None:
+    """One record, for a kernel to `unpack`. None if it cannot be packed."""
     try:
-        rows, faults = _unpack(pack(record))
+        return pack([x if type(x) is dict else as_record(x)])
+    except PACK_ERRORS:
+        return None
+
+
+def one_row(x: Any) -> Rows:
+    if data := packed(x):
+        rows, faults = _unpack(data)
         if not faults[0]:
             return rows
-    except PACK_ERRORS:
-        pass
-    return from_records(record)  # which says what is wrong
+    return from_records([as_record(x)])  # which says what is wrong
 
 
 class NumericTable(NamedTuple):

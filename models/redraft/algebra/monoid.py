@@ -98,6 +98,10 @@ class Monoid(Model):
         """Facts as JSON values, such as `overflow`, the number of values that met a limit."""
         return {}
 
+    def memory_bytes(self) -> int:
+        """About how much memory it holds. A worker asks often, so a large model should count, not save."""
+        return int(self.describe().get("bytes") or len(self.to_bytes()))
+
     def results(self) -> list[dict[str, Any]]:
         """What the model has made of its own records, as JSON objects."""
         return [self.describe()]

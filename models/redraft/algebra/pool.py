@@ -49,6 +49,9 @@ class MonoidPool(Pool):
         facts: dict[str, Any] = (self.models[slot].model if self.window else self.models[slot]).describe()
         return facts if "bytes" in facts and not self.window else facts | {"bytes": len(self.save(slot))}
 
+    def bytes_of(self, slot: int) -> int:
+        return len(self.save(slot)) if self.window else int(self.models[slot].memory_bytes())
+
     def run(self, rows: Rows, steps: Steps) -> Verdicts:
         batch = Batch(rows, steps.label, steps.seq, steps.learn)
         groups, failures = [], {}

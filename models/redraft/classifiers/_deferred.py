@@ -6,18 +6,17 @@ log n fits. The waiting records are saved too, so a restart changes no answer.
 """
 
 from abc import abstractmethod
+from functools import cached_property
 from typing import Annotated, Any, Self
 
 import msgspec
-import numpy as np
 
 from redraft.algebra.batch import Batch
-from redraft.algebra.floats import Floats
 from redraft.algebra.monoid import require
 from redraft.classifiers import _records
 from redraft.classifiers._online import Online
+from redraft.classifiers._waiting import FOREST, LIMIT, ROOM, USED, Waiting
 from redraft.compiled import Array
-from redraft.features.rows import Rows
 
 Refresh = Annotated[
     float,
@@ -27,8 +26,7 @@ MAX_WAITING = 8192  # bounds the buffer, and so how stale a fit can be
 
 
 class BufferedSummary(msgspec.Struct):
-    waiting: bytearray = msgspec.field(default_factory=bytearray)  # packed records
-    room: int = 1  # how many more come before the next fit
+    waiting: Waiting = msgspec.field(default_factory=Waiting)
 
 
 class Deferred(Online):
@@ -39,7 +37,7 @@ class Deferred(Online):
 
     @abstractmethod
     def _absorb(self, words: Array) -> None:
-        """Take packed records into the summary."""
+        """Take packed records into the summary, leaving `words` as it is."""
 
     @abstractmethod
     def _merge(self, other: Self) -> None:
@@ -51,7 +49,11 @@ class Deferred(Online):
 
     @abstractmethod
     def _fit(self) -> Any:
-        """Something with `answer(rows, first, end)` and `answer_floats(columns)`."""
+        """What predicts. It has `nbytes`."""
+
+    @abstractmethod
+    def _check_summary(self) -> None:
+        """As `check`, for all but the waiting records."""
 
     def _limit(self) -> float:
         """A record with this key or a greater one would change nothing."""
@@ -63,21 +65,31 @@ class Deferred(Online):
             self._fitted = self._fit()
         return self._fitted
 
-    def _waiting(self) -> Array:
-        return np.frombuffer(self.summary.waiting).copy()
+    @cached_property
+    def _header(self) -> Array:
+        """That of the waiting records, with this model's schedule."""
+        self._schedule(_records.totals(self.summary.waiting.words)[1])
+        header: Array = self.summary.waiting.header
+        return header
+
+    def _schedule(self, room_taken: int) -> None:
+        """Forget the fit, and say which records bring on the next."""
+        header, room = self.summary.waiting.header, self._fitted_records() * self.options.refresh
+        header[ROOM], header[LIMIT] = int(min(max(room, 1), MAX_WAITING)) - room_taken, int(self._limit())
+        header[FOREST], self._fitted = 0, None
 
     def _flush(self) -> None:
-        if self.summary.waiting:
-            self._absorb(self._waiting())
-            self.summary.waiting = bytearray()
-        self.summary.room = int(min(max(self._fitted_records() * self.options.refresh, 1), MAX_WAITING))
-        self._fitted = None
+        waiting = self.summary.waiting
+        if waiting.header[USED]:
+            self._absorb(waiting.words)
+            waiting.header[USED] = 0
+        self._schedule(0)
 
     def _pack(self, batch: Batch, first: int, room: int) -> tuple[Array, Array, int, int]:
         return _records.pack(*batch.rows[:3], *batch[1:], first, self._limit(), room)
 
     def learn(self, batch: Batch) -> None:
-        if self.summary.waiting:
+        if self.summary.waiting.header[USED]:
             self._flush()
         first = 0
         while first < batch.size:
@@ -89,47 +101,17 @@ class Deferred(Online):
     def merge(self, other: Self) -> None:
         self._flush()
         self._merge(other)
-        self.summary.waiting += other.summary.waiting
+        if len(words := other.summary.waiting.words):
+            self._absorb(words)
         self._flush()
 
-    def answer(self, rows: Rows) -> Array:
-        shares: Array = self.fitted.answer(rows, 0, rows.size)
-        return shares
-
-    def answer_floats(self, columns: Floats) -> Array:
-        shares: Array = self.fitted.answer_floats(columns)
-        return shares
-
-    def run(self, batch: Batch) -> Array:
-        answers: list[Array] = []
-        self.learn_stream(batch, answers)
-        return answers[0] if len(answers) == 1 else self.join(answers or [np.zeros((0, 0))])
-
-    def learn_stream(self, batch: Batch, answers: list[Array] | None = None) -> None:
-        first = 0
-        while first < batch.size:
-            words, rows, end, room = self._pack(batch, first, self.summary.room)
-            if answers is not None:
-                answers.append(self._answer_stream(batch, first, end, rows))
-            elif self._fitted is not None and len(rows):
-                self._add_to_fit(batch, rows)
-            self.summary.waiting += words.data
-            self.summary.room = room
-            if room <= 0:
-                self._flush()
-            first = end
-
-    def _add_to_fit(self, batch: Batch, rows: Array) -> None:
-        """These rows are about to wait. A fit that can use them at once does so here."""
-
-    def _answer_stream(self, batch: Batch, first: int, end: int, rows: Array) -> Array:
-        """Answer from `first` to `end`, while `rows` join the waiting records."""
-        shares: Array = self.fitted.answer(batch.rows, first, end)
-        return shares
-
     def renumber(self, numbers: Array) -> None:
-        _records.renumber(np.frombuffer(self.summary.waiting), numbers)
-        self._fitted = None
+        _records.renumber(self.summary.waiting.words, numbers)
+        self.summary.waiting.header[FOREST], self._fitted = 0, None
+
+    def memory_bytes(self) -> int:
+        """Of the waiting records and the fit."""
+        return int(self.summary.waiting.nbytes + (0 if self._fitted is None else self._fitted.nbytes))
 
     def canonical(self) -> Any:
         twin = self.copy()
@@ -137,5 +119,6 @@ class Deferred(Online):
         return twin.summary
 
     def check(self) -> None:
-        require(1 <= self.summary.room <= MAX_WAITING, "its next fit is out of range")
-        _records.check(self._waiting())
+        _records.check(self.summary.waiting.words)
+        self._check_summary()
+        require(self._header[ROOM] > 0, "too many of its records are waiting")

@@ -6,7 +6,6 @@ range of points, which its children halve.
 
 import numpy as np
 
-from redraft.algebra.floats import Floats
 from redraft.classifiers._records import RecordTable, densify, index
 from redraft.compiled import Array, kernel, leaf
 from redraft.features.rows import Rows
@@ -48,6 +47,10 @@ class Points:
         tree = search == "kd-tree" or (search == "auto" and self.numbers <= TREE_FIELDS)
         self.edges, self.boxes = self._build_tree(settled, tree and self.numbers > 0)
 
+    @property
+    def nbytes(self) -> int:
+        return self.points.nbytes + self.labels.nbytes + self.boxes.nbytes
+
     def _columns(self, table: RecordTable) -> Array:
         """The place of each of the table's names among ours, or a greater number."""
         return index(np.concatenate((self.names, table.names)))[0][len(self.names) :]
@@ -72,12 +75,8 @@ class Points:
         self.points[:, :size], self.labels[:, :size] = self.points[:, order], self.labels[:, order]
         return edges, np.concatenate(boxes, axis=2).transpose(2, 0, 1).copy()
 
-    def answer(self, rows: Rows, first: int, end: int) -> Array:
-        return self.step(rows, first, end, _NO_ROWS, _NO_ROWS, True)
-
-    def answer_floats(self, columns: Floats) -> Array:
-        rows = columns.rows()
-        return self.answer(rows, 0, rows.size)
+    def answer(self, rows: Rows) -> Array:
+        return self.step(rows, 0, rows.size, _NO_ROWS, _NO_ROWS, True)
 
     def step(self, rows: Rows, first: int, end: int, label: Array, joining: Array, ask: bool) -> Array:
         """Answer each row if `ask`, and then make it a point if it is among `joining`."""

@@ -21,9 +21,16 @@ class Online(Classifier):
     def answer_floats(self, columns: Floats) -> Array:
         return self.answer(columns.rows())
 
+    def _learn_quickly(self, x: Any, label: int) -> bool:
+        """Learn one record as `learn_stream` would, if there is a way that makes no batch."""
+        return False
+
     def _learn_one(self, x: Any, y: Any) -> None:
-        rows = one_row(x)
         label = self.classes.index(y) if type(y) in (bool, int, str) and y in self.classes else None
+        if label is not None and self._learn_quickly(x, label):
+            self.records += 1
+            return
+        rows = one_row(x)
         batch = (
             self.batch(rows, [y], self.records)
             if label is None

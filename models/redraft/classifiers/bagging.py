@@ -5,6 +5,7 @@ the record's number, so it does not depend on how the stream was split.
 """
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from math import exp, factorial
 from typing import Annotated, Any, Self
 
@@ -12,12 +13,13 @@ import msgspec
 import numpy as np
 
 from redraft.algebra import registry
-from redraft.algebra.batch import Batch
+from redraft.algebra.batch import LEARN, Batch
 from redraft.algebra.classifier import Classifier, widen
 from redraft.algebra.floats import Floats
 from redraft.algebra.monoid import Monoid, Settings, require_like
-from redraft.classifiers._deferred import Deferred
+from redraft.classifiers import _tree_models
 from redraft.classifiers._online import Online
+from redraft.classifiers._tree_models import TreeModel
 from redraft.compiled import Array, kernel
 from redraft.errors import RedraftError
 from redraft.features.rows import Rows, mix
@@ -57,16 +59,35 @@ class Bagging(Online):
             raise RedraftError(f"The base of bagging is another kind of classifier, not {base.kind}.")
         return base(**(_TREE if base.kind == "decision-tree" else {}) | self.options.base_options)
 
+    @cached_property
+    def _addresses(self) -> Array | None:
+        """Those of the members, if they are trees, which one kernel runs together."""
+        members = self.summary.members
+        return (
+            np.concatenate([one.addresses for one in members]) if isinstance(members[0], TreeModel) else None
+        )
+
+    def _draw(self, seq: Array, learn: Array) -> tuple[Array, Array]:
+        """By member and record: how often it is learned, and the member's own number for it."""
+        return _draw(seq, learn, self.options.seed, self.options.members)
+
     def _resamples(self, batch: Batch) -> Iterator[tuple[Any, Array, Array]]:
-        """Each member, how often it learns each record, and its own numbers for them."""
-        drawn = _draw(batch.seq, batch.learn, self.options.seed, self.options.members)
-        return zip(self.summary.members, *drawn, strict=True)
+        return zip(self.summary.members, *self._draw(batch.seq, batch.learn), strict=True)
 
     def learn(self, batch: Batch) -> None:
         for member, times, seq in self._resamples(batch):
             member.learn(batch._replace(seq=seq).take(np.repeat(np.arange(batch.size), times)))
 
+    def _learn_quickly(self, x: Any, label: int) -> bool:
+        if self._addresses is None:
+            return False
+        times, seq = self._draw(np.array([self.records]), LEARN)
+        return _tree_models.learn_one(x, label, self._addresses, times.ravel(), seq.ravel())
+
     def learn_stream(self, batch: Batch) -> None:
+        if self._addresses is not None:
+            self._run_trees([self], batch, batch.edges, False)
+            return
         if batch.size != 1:
             self.run(batch)
             return
@@ -79,6 +100,8 @@ class Bagging(Online):
         return self.run_each([self], batch, batch.edges)
 
     def run_each(self, models: Sequence[Self], batch: Batch, edges: Array) -> Array:
+        if self._addresses is not None:
+            return _mean(self._run_trees(models, batch, edges, True))
         answers = []
         for number, (member, times, seq) in enumerate(self._resamples(batch)):
             steps = np.maximum(times, 1)
@@ -88,16 +111,30 @@ class Bagging(Online):
             firsts = np.concatenate(([0], np.cumsum(steps)))
             members = [model.summary.members[number] for model in models]
             answers.append(member.run_each(members, resample, firsts[edges])[firsts[:-1]])
-        return _mean(answers)
+        return _mean(_stacked(answers))
+
+    def _run_trees(self, models: Sequence[Any], batch: Batch, edges: Array, answering: bool) -> Array:
+        members = [model.summary.members for model in models]
+        addresses = np.concatenate([model._addresses for model in models])
+        return _tree_models.run(
+            members, addresses, batch, edges, *self._draw(batch.seq, batch.learn), answering
+        )
 
     def answer(self, rows: Rows) -> Array:
-        return _mean([member.answer(rows) for member in self.summary.members])
+        return _mean(_stacked([member.answer(rows) for member in self.summary.members]))
 
     def answer_floats(self, columns: Floats) -> Array:
-        members = self.summary.members
-        if not isinstance(members[0], Deferred):
+        if self._addresses is None:
             return super().answer_floats(columns)
-        return _mean([member.answer_floats(columns) for member in members])
+        return _mean(_stacked([member.answer_floats(columns) for member in self.summary.members]))
+
+    def _probabilities_of_one(self, x: Any) -> list[float]:
+        shares = (
+            None
+            if self._addresses is None
+            else _tree_models.answer_one(x, self._addresses, len(self.classes))
+        )
+        return super()._probabilities_of_one(x) if shares is None else _mean(shares[:, None]).tolist()[0]
 
     def merge(self, other: Self) -> None:
         for ours, theirs in zip(self.summary.members, other.summary.members, strict=True):
@@ -110,6 +147,9 @@ class Bagging(Online):
     def check(self) -> None:
         require_like(self.summary.members, [self._member()] * self.options.members)
 
+    def memory_bytes(self) -> int:
+        return sum(member.memory_bytes() for member in self.summary.members)
+
     def describe(self) -> dict[str, Any]:
         """Each fact is the greatest among the members."""
         facts = [member.describe() for member in self.summary.members]
@@ -120,13 +160,24 @@ class Bagging(Online):
         }
 
 
-def _mean(answers: list[Array]) -> Array:
-    """Of the members that have an answer."""
+def _stacked(answers: list[Array]) -> Array:
     width = max(shares.shape[1] for shares in answers)
-    total = np.zeros((len(answers[0]), width))
-    for shares in answers:
-        total += shares if shares.shape[1] == width else widen(shares, width)
-    mean: Array = total / np.maximum(np.rint(total.sum(axis=1, keepdims=True)), 1)
+    return np.array([widen(shares, width) for shares in answers], order="C")
+
+
+@kernel
+def _mean(answers: Array) -> Array:
+    """Of the members that have an answer, from probabilities by member, record and class."""
+    members, records, classes = answers.shape
+    mean = np.zeros((records, classes))
+    for record in range(records):
+        total = 0.0
+        for label in range(classes):
+            for member in range(members):
+                mean[record, label] += answers[member, record, label]
+            total += mean[record, label]
+        for label in range(classes):
+            mean[record, label] /= max(np.rint(total), 1.0)
     return mean
 
 

@@ -1,44 +1,27 @@
 """AdaBoost for many classes (SAMME: Zhu, Zou, Rosset and Hastie, 2009), on a sample."""
 
-from math import log
-from typing import Annotated, NamedTuple
+from math import exp, log
+from typing import Annotated
 
 import msgspec
 import numpy as np
 
-from redraft.algebra.floats import Floats
 from redraft.algebra.monoid import Settings
 from redraft.classifiers._deferred import Refresh
-from redraft.classifiers._growing import BinCount, Depth, Grower
-from redraft.classifiers._online import softmax
-from redraft.classifiers._records import RecordTable
+from redraft.classifiers._growing import Depth, Grower, grow, grower_of
+from redraft.classifiers._records import table_of
 from redraft.classifiers._sample import Capacity, Sampled
-from redraft.classifiers._trees import CLASSES, Forest
-from redraft.compiled import Array, kernel
-from redraft.features.rows import Rows
+from redraft.classifiers._splitting import BinCount
+from redraft.classifiers._summing import pairwise_sum
+from redraft.classifiers._tree_models import TreeModel
+from redraft.classifiers._trees import CLASSES, plant
+from redraft.compiled import Array, inner, kernel
+from redraft.parsing.chars import unsigned
 
 LEAST_ERROR = 1e-10  # bounds the vote of a tree that makes no mistake
 
 
-class WeightedVote(NamedTuple):
-    forest: Forest
-
-    def answer(self, rows: Rows, first: int, end: int) -> Array:
-        return _shares(self.forest.answer(rows, first, end))
-
-    def answer_floats(self, columns: Floats) -> Array:
-        return _shares(self.forest.answer_floats(columns))
-
-
-@kernel
-def _shares(votes: Array) -> Array:
-    """The votes estimate the logs of the probabilities, up to a constant."""
-    for row in range(len(votes)):
-        softmax(votes[row], 1.0)
-    return votes
-
-
-class Boosting(Sampled):
+class Boosting(Sampled, TreeModel):
     """A weighted vote of small trees, each grown to correct those before it.
 
     >>> model = Boosting().learn_many([{"x": x} for x in range(30)], [10 <= x < 20 for x in range(30)])
@@ -58,26 +41,83 @@ class Boosting(Sampled):
         capacity: Capacity = 8192
         refresh: Refresh = 0.25
 
-    def _fit(self) -> WeightedVote:
-        table = RecordTable.of(self.summary.sample.words)
-        grower = Grower(table, self.options.bins)
-        seen = np.bincount(table.label) > 0
-        rivals = int(seen.sum()) - 1
-        prior = np.zeros((1, CLASSES + len(seen)))
-        prior[0, CLASSES:][~seen] = -np.inf
-        trees, weight = [prior], table.times.copy()
-        for _ in range(self.options.rounds if rivals > 0 else 0):
-            weight /= weight.sum()
-            tree, leaves = grower.grow(weight, self.options.depth, 0.0)
-            choice = tree[:, CLASSES:].argmax(axis=1)
-            wrong = choice[leaves] != table.label
-            error = max(float(weight[wrong].sum()), LEAST_ERROR)
-            vote = self.options.rate * log(rivals * (1 - error) / error)
-            if vote <= 1e-9:  # no better than chance
-                break
-            tree[:, CLASSES:] = vote * (choice[:, None] == np.arange(len(seen)))
-            trees.append(tree)
-            if error == LEAST_ERROR:
-                break
-            weight[wrong] *= np.exp(vote)
-        return WeightedVote(Forest.of(trees, table.names))
+    def _fit(self) -> Array:
+        options = self.options
+        return _fit(
+            self.summary.sample.words, options.bins, options.depth, options.rounds, float(options.rate)
+        )
+
+
+@kernel
+def _fit(words: Array, bins: int, depth: int, rounds: int, rate: float) -> Array:
+    """The trees' votes estimate the logs of the probabilities, up to a constant."""
+    table = table_of(words)
+    grower, weight = grower_of(table, bins, depth, False), table.times.copy()
+    nodes, roots = np.zeros((1, grower.nodes.shape[1])), np.zeros(rounds + 1, np.int64)
+    rivals, used, trees = _rule_out_unseen(nodes[0], table.label) - 1, 1, 1
+    while trees <= rounds and rivals > 0:
+        size, error = _boost(grower, weight, rate, rivals)
+        if not size:
+            break
+        if used + size > len(nodes):
+            nodes = _appended(np.empty((2 * (used + size), nodes.shape[1])), 0, nodes[:used])
+        nodes = _appended(nodes, used, grower.nodes[:size])
+        roots[trees], used, trees = used, used + size, trees + 1
+        if error == LEAST_ERROR:
+            break
+    return plant(nodes[:used], roots[:trees], table.names, True)
+
+
+@inner
+def _rule_out_unseen(node: Array, label: Array) -> int:
+    """Make `node` a leaf that rules out the classes that no record has, and return how many remain."""
+    for column in range(CLASSES, len(node)):
+        node[column] = -np.inf
+    seen = 0
+    for own in label:
+        seen += node[CLASSES + own] != 0
+        node[CLASSES + own] = 0
+    return seen
+
+
+@kernel
+def _boost(grower: Grower, weight: Array, rate: float, rivals: int) -> tuple[int, float]:
+    """Grow a tree of votes, and add weight to its mistakes. Returns its size (0 if useless) and error."""
+    total = pairwise_sum(weight)
+    for record in range(len(weight)):
+        weight[record] /= total
+    size, nodes = grow(grower, weight, 0.0), grower.nodes
+    for node in range(size):
+        choice = CLASSES
+        for column in range(CLASSES, nodes.shape[1]):
+            choice = column if nodes[node, column] > nodes[node, choice] else choice
+        for column in range(CLASSES, nodes.shape[1]):
+            nodes[node, column] = column == choice
+    wrong, count = np.empty(len(weight)), 0
+    for record in range(len(weight)):
+        wrong[unsigned(count)] = weight[record]
+        count += _is_wrong(grower, record)
+    error = max(pairwise_sum(wrong[:count]), LEAST_ERROR)
+    vote = rate * log(rivals * (1 - error) / error)
+    if not vote > 1e-9:  # no better than chance
+        return 0, error
+    gain = exp(vote)
+    for record in range(len(weight)):
+        weight[record] *= gain if _is_wrong(grower, record) else 1.0
+    for node in range(size):
+        for column in range(CLASSES, nodes.shape[1]):
+            nodes[node, column] *= vote
+    return size, error
+
+
+@inner
+def _is_wrong(grower: Grower, record: int) -> bool:
+    return not grower.nodes[unsigned(grower.leaves[record]), unsigned(CLASSES + grower.label[record])]
+
+
+@kernel
+def _appended(nodes: Array, used: int, more: Array) -> Array:
+    for node in range(len(more)):
+        for column in range(more.shape[1]):
+            nodes[used + node, column] = more[node, column]
+    return nodes

@@ -11,11 +11,14 @@ import numpy as np
 
 from redraft.algebra.monoid import Settings, require
 from redraft.classifiers import _records
-from redraft.classifiers._deferred import BufferedSummary, Deferred, Refresh
-from redraft.classifiers._growing import BinCount, Bins, split
-from redraft.classifiers._records import RecordTable
-from redraft.classifiers._trees import CLASSES, Forest
+from redraft.classifiers._deferred import BufferedSummary, Refresh
+from redraft.classifiers._records import columns_of, table_of
+from redraft.classifiers._sorting import sort
+from redraft.classifiers._splitting import BinCount, Bins, lay_out, list_ranks, scratch_for, split
+from redraft.classifiers._tree_models import TreeModel
+from redraft.classifiers._trees import CHILD, CLASSES, plant_shares
 from redraft.compiled import Array, inner, int64, kernel
+from redraft.compiled.lanes import LANES
 from redraft.parsing.chars import unsigned
 from redraft.pool import MAX_CLASSES
 
@@ -23,7 +26,7 @@ NAME, LOW, HIGH, LABEL, COUNT, COLUMNS = range(6)  # an entry: the least and gre
 MAX_FIELDS = 1024  # of more than this, those with the least hashes are kept
 
 
-class DecisionStump(Deferred):
+class DecisionStump(TreeModel):
     """The best single threshold or equality.
 
     >>> stump = DecisionStump().learn_many([{"x": 1}, {"x": 2}, {"x": 8}], ["low", "low", "high"])
@@ -48,9 +51,7 @@ class DecisionStump(Deferred):
         return float(self.summary.totals.sum())
 
     def _absorb(self, words: Array) -> None:
-        table = RecordTable.of(words)
-        entries = _entries(*table, np.argsort(table.value), np.argsort(table.names))
-        self._add(np.bincount(table.label, table.times), entries)
+        self._add(*_entries(words))
 
     def _merge(self, other: Self) -> None:
         self._add(other.summary.totals, other.summary.entries)
@@ -62,13 +63,11 @@ class DecisionStump(Deferred):
             both[: len(part)] += part
         summary.totals, summary.entries = both, _merged(summary.entries, entries, self.options.bins)
 
-    def _fit(self) -> Forest:
-        totals = self.summary.totals
-        histogram, bins = _histogram(self.summary.entries, len(totals))
-        tree, filled = np.zeros((3, CLASSES + len(totals))), np.empty(len(histogram), np.int64)
-        tree[0, CLASSES:] = totals
-        split(tree, 0, 1, histogram, np.zeros((3, len(totals) + 1)), filled, *bins, 1.0)
-        return Forest.of_shares(tree, bins.names)
+    def _fit(self) -> Array:
+        return _fit(self.summary.totals, self.summary.entries)
+
+    def memory_bytes(self) -> int:
+        return super().memory_bytes() + int(self.summary.entries.nbytes)
 
     def renumber(self, numbers: Array) -> None:
         super().renumber(numbers)
@@ -80,8 +79,7 @@ class DecisionStump(Deferred):
         summary = super().canonical()
         return np.trim_zeros(summary.totals, "b"), summary.entries[np.lexsort(summary.entries.T)]
 
-    def check(self) -> None:
-        super().check()
+    def _check_summary(self) -> None:
         totals, entries = self.summary.totals, self.summary.entries
         require(entries.shape[1] == COLUMNS and np.isfinite(entries).all(), "its bins have the wrong shape")
         names = np.concatenate(([0], entries[:, NAME], [_records.NO_LIMIT]))
@@ -92,33 +90,29 @@ class DecisionStump(Deferred):
 
 
 @kernel
-def _entries(
-    label: Array,
-    count: Array,
-    start: Array,
-    field: Array,
-    value: Array,
-    names: Array,
-    by_value: Array,
-    by_name: Array,
-) -> Array:
-    """An entry for each cell of a `RecordTable`, in order of name and then of value."""
-    owner, place = np.empty(len(field), np.int32), np.zeros(len(names), np.int64)
-    for record in range(len(label)):
-        for cell in range(start[record], start[record + 1]):
+def _entries(words: Array) -> tuple[Array, Array]:
+    """How many packed records each class has, and an entry for each cell, in order of name and of value."""
+    table, classes = table_of(words), int64(0)
+    totals, columns = np.zeros(MAX_CLASSES), columns_of(table)
+    owner = np.empty(len(table.value), np.int32)
+    for record in range(len(table.label)):
+        for cell in range(unsigned(table.start[record]), unsigned(table.start[record + 1])):
             owner[cell] = record
-            place[field[cell]] += 1
-    end = 0
-    for f in by_name:
-        place[f], end = end, end + place[f]
-    entries = np.empty((len(field), COLUMNS))
-    for cell in by_value:
-        f, record = unsigned(field[cell]), unsigned(owner[cell])
-        to = unsigned(place[f])
-        entries[to, NAME], entries[to, LOW], entries[to, HIGH] = names[f], value[cell], value[cell]
-        entries[to, LABEL], entries[to, COUNT] = label[record], count[record]
-        place[f] += 1
-    return entries
+        totals[table.label[record]] += table.times[record]
+        classes = max(classes, table.label[record] + 1)
+    names, fields = np.empty(len(table.names)), np.empty(len(table.names), np.int32)
+    for place in range(len(names)):
+        names[place], fields[place] = table.names[place], place
+    sort(names, fields)
+    entries, to = np.empty((len(table.value), COLUMNS)), unsigned(0)
+    for place in range(len(fields)):
+        f = fields[place]
+        for at in range(unsigned(columns.edges[f]), unsigned(columns.edges[f + 1])):
+            value, record = columns.values[at], unsigned(owner[unsigned(columns.cells[at])])
+            entries[to, NAME], entries[to, LOW], entries[to, HIGH] = names[place], value, value
+            entries[to, LABEL], entries[to, COUNT] = table.label[record], table.times[record]
+            to += unsigned(1)
+    return totals[:classes], entries
 
 
 @kernel
@@ -145,26 +139,40 @@ def _merged(ours: Array, theirs: Array, most: int) -> Array:
 
 
 @kernel
+def _fit(totals: Array, entries: Array) -> Array:
+    histogram, bins = _histogram(entries, len(totals))
+    tree, ranks = np.zeros((3, CLASSES + len(totals))), np.empty(len(bins.low) // LANES, np.int64)
+    for label in range(len(totals)):
+        tree[0, CLASSES + label] = totals[label]
+    if len(totals) > 1:
+        list_ranks(bins, ranks)
+        split(tree, 0, 1, histogram, ranks, bins, scratch_for(bins, len(totals)), 1.0)
+    return plant_shares(tree[: 3 if tree[0, CHILD] else 1], bins.names)
+
+
+@kernel
 def _histogram(entries: Array, classes: int) -> tuple[Array, Bins]:
     """The weights of the classes in each bin, as `split` takes them, and the bins."""
-    histogram, low, high = (
-        np.zeros((len(entries), classes + 1)),
-        np.empty(len(entries)),
-        np.empty(len(entries)),
-    )
-    names, first = np.empty(len(entries), np.int64), np.zeros(len(entries) + 1, np.int64)
-    fields = bins = end = int64(0)
+    names, sizes = np.empty(len(entries), np.int64), np.empty(len(entries))
+    rank = np.empty(len(entries), np.int64)  # of each entry's bin within its field
+    fields = end = int64(0)
     while end < len(entries):
         begin, end = end, _end_of(entries, end, entries[end, NAME])
-        dropped = _spanned(entries, begin, end)
-        for i in range(begin, end):
-            if i == begin or _differing(entries[i - 1, LOW], entries[i, LOW]) > dropped:
-                low[bins], high[bins], bins = entries[i, LOW], entries[i, HIGH], bins + 1
-            high[bins - 1] = max(high[bins - 1], entries[i, HIGH])
-            histogram[bins - 1, int(entries[i, LABEL])] += entries[i, COUNT]
-            histogram[bins - 1, classes] += entries[i, COUNT]
-        names[fields], first[fields + 1], fields = entries[begin, NAME], bins, fields + 1
-    return histogram[:bins], Bins(names[:fields], first[: fields + 1], low[:bins], high[:bins])
+        dropped, rank[begin], count = _spanned(entries, begin, end), 0, 0
+        for i in range(begin + 1, end):
+            count += int(_differing(entries[unsigned(i - 1), LOW], entries[unsigned(i), LOW]) > dropped)
+            rank[unsigned(i)] = count
+        names[fields], sizes[fields], fields = entries[begin, NAME], count + 1, fields + 1
+    bins = lay_out(names[:fields], sizes[:fields])
+    histogram, low, high, f = np.zeros((classes, len(bins.low))), bins.low, bins.high, -1
+    for b in range(len(low)):
+        low[b], high[b] = np.inf, -np.inf
+    for i in range(len(entries)):
+        f += i == 0 or entries[i, NAME] != entries[unsigned(i - 1), NAME]
+        b = unsigned(bins.first[f] + LANES * rank[i])
+        low[b], high[b] = min(low[b], entries[i, LOW]), max(high[b], entries[i, HIGH])
+        histogram[unsigned(int(entries[i, LABEL])), b] += entries[i, COUNT]
+    return histogram, bins
 
 
 @inner

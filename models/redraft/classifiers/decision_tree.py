@@ -7,14 +7,16 @@ import numpy as np
 
 from redraft.algebra.monoid import Settings
 from redraft.classifiers._deferred import Refresh
-from redraft.classifiers._growing import BinCount, Depth, Grower
-from redraft.classifiers._records import CONTENT, KEY, NO_LIMIT, RecordTable, starts
+from redraft.classifiers._growing import Depth, grow, grower_of
+from redraft.classifiers._records import CONTENT, KEY, NO_LIMIT, table_of
 from redraft.classifiers._sample import Capacity, Sample, Sampled
-from redraft.classifiers._trees import CHILD, CLASSES, Forest
-from redraft.compiled import Array, leaf
+from redraft.classifiers._splitting import BinCount
+from redraft.classifiers._tree_models import TreeModel
+from redraft.classifiers._trees import CHILD, CLASSES, plant_shares
+from redraft.compiled import Array, inner, kernel
 
 
-class DecisionTree(Sampled):
+class DecisionTree(Sampled, TreeModel):
     """A pruned tree of thresholds and equalities.
 
     It counts distinct records exactly until there are more than `capacity`, and then uses a sample.
@@ -43,7 +45,8 @@ class DecisionTree(Sampled):
         distinct: Sample | None = msgspec.field(default_factory=Sample)  # keyed by content; None once full
 
     def _samples(self) -> list[Sample]:
-        return [sample for sample in (self.summary.distinct, self.summary.sample) if sample]
+        summary = self.summary
+        return [summary.distinct, summary.sample] if summary.distinct else [summary.sample]
 
     def _limit(self) -> float:
         return NO_LIMIT if self.summary.distinct else super()._limit()
@@ -51,31 +54,37 @@ class DecisionTree(Sampled):
     def _absorb(self, words: Array) -> None:
         super()._absorb(words)
         if self.summary.distinct:
-            first = starts(words)
-            words[first + KEY] = words[first + CONTENT]
-            self._count(Sample(words))
+            self._count(Sample(words), CONTENT)
 
     def _merge(self, other: Self) -> None:
         super()._merge(other)
         if self.summary.distinct:
-            self._count(other.summary.distinct)
+            self._count(other.summary.distinct, KEY)
 
-    def _count(self, more: Sample | None) -> None:
+    def _count(self, more: Sample | None, key: int) -> None:
         if more:
-            self.summary.distinct.add(more.words, self.options.capacity)
+            self.summary.distinct.add(more.words, self.options.capacity, key=key)
         if not (more and self.summary.distinct.complete):
             self.summary.distinct = None
 
-    def _fit(self) -> Forest:
-        table = RecordTable.of(self._samples()[0].words)
-        grower = Grower(table, self.options.bins)
-        tree, _ = grower.grow(table.times, self.options.depth, float(self.options.leaf))
-        if self.options.pruning:
-            _prune(tree, np.empty(len(tree)), self.options.pruning)
-        return Forest.of_shares(tree, table.names)
+    def _fit(self) -> Array:
+        options = self.options
+        return _fit(
+            self._samples()[0].words, options.bins, options.depth, options.leaf, float(options.pruning)
+        )
 
 
-@leaf
+@kernel
+def _fit(words: Array, bins: int, depth: int, least: int, pruning: float) -> Array:
+    table = table_of(words)
+    grower = grower_of(table, bins, depth, True)
+    tree = grower.nodes[: grow(grower, table.times, float(least))]
+    if pruning:
+        _prune(tree, np.empty(len(tree)), pruning)
+    return plant_shares(tree, table.names)
+
+
+@inner
 def _prune(nodes: Array, errors: Array, z: float) -> None:
     """As C4.5 does: a subtree becomes a leaf unless it errs less, by the upper end of Wilson's interval."""
     for node in range(len(nodes) - 1, -1, -1):

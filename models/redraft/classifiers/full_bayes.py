@@ -103,6 +103,9 @@ class FullBayes(Classifier):
         require(len(counts) <= MAX_CLASSES and min(counts, default=0) >= 0, "its class counts are wrong")
         require_like(self.summary.models, [self._empty_class()] * len(counts))
 
+    def memory_bytes(self) -> int:
+        return sum(model.memory_bytes() for model in self.summary.models)
+
     def describe(self) -> dict[str, Any]:
         return {"overflow": sum(model.describe().get("overflow", 0) for model in self.summary.models)}
 

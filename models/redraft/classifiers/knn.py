@@ -13,9 +13,11 @@ from redraft.algebra.batch import Batch
 from redraft.algebra.monoid import Settings
 from redraft.classifiers._deferred import Refresh
 from redraft.classifiers._neighbours import TREE_FIELDS, Points
-from redraft.classifiers._records import RecordTable
+from redraft.classifiers._records import table_of
 from redraft.classifiers._sample import Capacity, Sampled
+from redraft.classifiers._waiting import ROOM
 from redraft.compiled import Array
+from redraft.features.rows import Rows
 
 
 class Knn(Sampled):
@@ -41,16 +43,30 @@ class Knn(Sampled):
         refresh: Refresh = 0.25
 
     def _fit(self) -> Points:
-        options, tables = (
-            self.options,
-            (RecordTable.of(self.summary.sample.words), RecordTable.of(self._waiting())),
-        )
-        return Points(*tables, self.summary.room, options.k, options.search, options.scale)
+        options, summary, room = self.options, self.summary, self._header.item(ROOM)
+        tables = table_of(summary.sample.words), table_of(summary.waiting.words)
+        return Points(*tables, room, options.k, options.search, options.scale)
 
-    def _add_to_fit(self, batch: Batch, rows: Array) -> None:
-        for row in rows.tolist():
-            self.fitted.step(batch.rows, row, row + 1, batch.label, np.array([row]), False)
-
-    def _answer_stream(self, batch: Batch, first: int, end: int, rows: Array) -> Array:
-        shares: Array = self.fitted.step(batch.rows, first, end, batch.label, rows, True)
+    def answer(self, rows: Rows) -> Array:
+        shares: Array = self.fitted.answer(rows)
         return shares
+
+    def run(self, batch: Batch) -> Array:
+        answers = self._follow(batch, True)
+        return answers[0] if len(answers) == 1 else self.join(answers or [np.zeros((0, 0))])
+
+    def learn_stream(self, batch: Batch) -> None:
+        self._follow(batch, False)
+
+    def _follow(self, batch: Batch, ask: bool) -> list[Array]:
+        """Learn the records, and answer each first if `ask`. Returns runs of answers."""
+        answers, first, header = [], 0, self._header
+        while first < batch.size:
+            words, rows, end, room = self._pack(batch, first, header.item(ROOM))
+            if ask or (self._fitted is not None and len(rows)):
+                answers.append(self.fitted.step(batch.rows, first, end, batch.label, rows, ask))
+            self.summary.waiting.extend(words)
+            header[ROOM], first = room, end
+            if room <= 0:
+                self._flush()
+        return answers

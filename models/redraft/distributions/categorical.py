@@ -1,5 +1,6 @@
 """The categorical distribution."""
 
+from sys import getsizeof
 from typing import Any, Self
 
 import msgspec
@@ -47,6 +48,9 @@ class Categorical(Univariate):
         super()._learn_one(x, y)
         if self.summary.table.used != used:
             self._note(as_rows([x]))
+
+    def memory_bytes(self) -> int:
+        return super().memory_bytes() + sum(map(getsizeof, self.summary.texts.values()))
 
     def _note(self, rows: Rows) -> None:
         if not (unnamed := set(self._text_keys()) - self.summary.texts.keys()):

@@ -165,6 +165,11 @@ class MarkovNetwork(Distribution):
         for models in self.summary.cases.values():
             require_like(models, self._empties)
 
+    def _parts(self) -> list[Distribution]:
+        return [self.summary.given, *(model for case in self.summary.cases.values() for model in case)]
+
+    def memory_bytes(self) -> int:
+        return sum(model.memory_bytes() for model in self._parts())
+
     def describe(self) -> dict[str, Any]:
-        models = [self.summary.given, *(model for case in self.summary.cases.values() for model in case)]
-        return {"overflow": sum(model.describe().get("overflow", 0) for model in models)}
+        return {"overflow": sum(model.describe().get("overflow", 0) for model in self._parts())}

@@ -1,13 +1,16 @@
 """The joint distribution of several categorical fields, stored sparsely."""
 
 from collections.abc import Mapping, Sequence
+from itertools import islice
 from math import log, nan
+from sys import getsizeof
 from typing import Annotated, Any, Self
 
 import msgspec
 import numpy as np
 from msgspec import Meta
 
+from redraft import storage
 from redraft.algebra.batch import Batch, CachedRows, owners
 from redraft.algebra.distribution import Distribution
 from redraft.algebra.monoid import Settings, require
@@ -27,6 +30,7 @@ class MultivariateCategorical(Distribution):
     kind = "multivariate-categorical"
     numbered = False
     examples = ({}, {"fields": ["colour", "flag"]})
+    _measured = 0, 0  # how many combinations `memory_bytes` has seen, and their bytes
 
     class Options(Settings, frozen=True):
         fields: Fields = ()
@@ -106,6 +110,14 @@ class MultivariateCategorical(Distribution):
         counts = self.summary.counts
         require(counts.keys() == self.summary.values.keys(), "its counts and values differ")
         require(min(counts.values(), default=1) > 0 and self.describe()["overflow"] >= 0, "a count is wrong")
+
+    def memory_bytes(self) -> int:
+        """Combinations are only ever added, so each is measured once."""
+        values, (count, held) = self.summary.values, self._measured
+        if new := list(islice(reversed(values.values()), len(values) - count)):
+            held += len(storage.encode(new)) + sum(map(getsizeof, new))
+            self._measured = len(values), held
+        return held + getsizeof(values) + getsizeof(self.summary.counts)
 
     def describe(self) -> dict[str, Any]:
         return {"overflow": self.summary.total - sum(self.summary.counts.values())}

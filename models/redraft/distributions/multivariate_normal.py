@@ -206,6 +206,9 @@ class MultivariateNormal(Distribution):
             )
             require(np.isfinite(moments).all() and moments[0, 0] >= 1, "a matrix is not of moments")
 
+    def memory_bytes(self) -> int:
+        return sum(moments.nbytes for moments in self.summary.patterns.values())
+
     def describe(self) -> dict[str, Any]:
         return {"fields": len(self.fields), "overflow": self.summary.overflow}
 

@@ -9,11 +9,10 @@ import msgspec
 import numpy as np
 from msgspec import Meta
 
-from redraft.algebra.batch import Batch, NumericTable, as_record, owners
+from redraft.algebra.batch import Batch, NumericTable, owners, packed
 from redraft.algebra.monoid import Monoid, require
 from redraft.algebra.pool import MonoidPool
 from redraft.compiled import Array
-from redraft.features.records import PACK_ERRORS, pack
 from redraft.features.rows import Rows
 from redraft.moments.columns import table_of, usable
 from redraft.moments.families import CATEGORICAL
@@ -94,9 +93,7 @@ class MomentModel(Monoid):
 
     def _step_one(self, x: Any, label: int, answers: Array) -> bool:
         """The quick way to learn or answer one record. False if it has to go the general way."""
-        try:
-            data = pack([x if type(x) is dict else as_record(x)])
-        except PACK_ERRORS:
+        if not (data := packed(x)):
             return False
         outcome = run_one(data, self.summary.table.address, self.plan, label, answers)
         if outcome == TOO_MANY_VALUES:
@@ -122,6 +119,9 @@ class MomentModel(Monoid):
             name = entry["family"], entries[entry["field"]]["key"], entry["key"], entry["level"]
             facts[name] = {c: moments for c, moments in enumerate(classes) if moments[0]}
         return facts
+
+    def memory_bytes(self) -> int:
+        return int(self.summary.table.memory.nbytes)
 
     def describe(self) -> dict[str, Any]:
         table = self.summary.table

@@ -46,7 +46,8 @@ class Grid:
     def __init__(self, points: Array, space: Space, level: int, k: int, capacity: int) -> None:
         self.points, self.size, self.space = points, len(points), space
         self.scale, self.k, self.capacity = 2.0**-level, k, capacity
-        self._centres: Array | None = None
+        self._chosen: list[int] | None = None
+        self.records: dict[int, dict[str, float]] = {}  # centres that the model has named, by point
         self._gaps = np.empty(0)
         self._enlarge()
 
@@ -56,24 +57,26 @@ class Grid:
         self.points, self.slots = points, _slots(len(points))
         _occupy(points[: self.size], self.space.weights, self.scale, self.slots)
 
-    def centres(self) -> Array:
-        if self._centres is None:
-            space = self.space
+    def chosen(self) -> list[int]:
+        """The points that are centres."""
+        if self._chosen is None:
+            space, records = self.space, self.records
             chosen, self._placed, self._gaps = _traverse(
                 self.points[: self.size], space.first, space.weights, self.k
             )
-            self._centres = self.points[chosen]
-        return self._centres
+            self._chosen = chosen.tolist()
+            self.records = {point: records[point] for point in self._chosen if point in records}
+        return self._chosen
 
     def answer(self, rows: Rows) -> Array:
         nearest = np.empty(rows.size, np.int64)
-        self.centres()
+        self.chosen()
         self.walk(rows, np.zeros(len(nearest), bool), 0, nearest)
         return nearest
 
     def answer_floats(self, columns: Floats) -> Array:
         names, first, weights, _ = self.space
-        scales, bias = np.stack((0 * first, weights, first * weights), axis=1), np.zeros(len(self.centres()))
+        scales, bias = np.stack((0 * first, weights, first * weights), axis=1), np.zeros(len(self.chosen()))
         best = columns.best(
             numeric_names(names[: len(first)]), scales, LARGEST, self._placed.T, bias, near=True
         )
@@ -87,13 +90,13 @@ class Grid:
         if self.size == len(self.points):
             self._enlarge()
         watched = (
-            (self.points[:0], self._gaps, 0) if self._centres is None else (self._placed, self._gaps, self.k)
+            (self.points[:0], self._gaps, 0) if self._chosen is None else (self._placed, self._gaps, self.k)
         )
         grid = self.scale, self.slots, self.points, self.size
         model: tuple[Any, ...] = (*self.space, *grid, *watched, nearest)
         end, self.size, event = _walk(*rows[:3], learn, row, *model)
         if event == _MOVED:
-            self._centres = None
+            self._chosen = None
         return end, event == _NEW_FIELD
 
 

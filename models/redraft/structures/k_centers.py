@@ -4,7 +4,8 @@ Cells are cubes whose side is a power of two, and each keeps the first point tha
 too many, the side doubles. Every record is within twice the best radius, plus a cell's diagonal, of a centre.
 """
 
-from math import isnan
+from collections.abc import Sequence
+from itertools import pairwise
 from typing import Annotated, Any, Self
 
 import msgspec
@@ -16,6 +17,8 @@ from redraft.algebra.monoid import Monoid, Settings, require
 from redraft.compiled import Array
 from redraft.features.rows import Rows, hash_texts
 from redraft.structures._grid import COARSEST, FINEST, MAX_FIELDS, Grid, Space, thin
+
+Centre = dict[str, float] | None
 
 
 class KCenters(Monoid):
@@ -83,14 +86,18 @@ class KCenters(Monoid):
             both[held:, column] = columns.get(name, np.nan)
         self._thin(both, max(summary.level, level))
 
-    def _walk(self, rows: Rows, learn: Array, ask: bool) -> list[tuple[Array, Array]]:
-        """Answer if `ask`, and learn where `learn`. Returns runs of answers, each with its centres."""
-        runs, row, nearest = [], 0, np.empty(rows.size, np.int64)
-        while row < rows.size:
+    def _walk(self, rows: Rows, learn: Array, row: int, nearest: Array, answers: list[Centre] | None) -> None:
+        """From `row` to the end of `learn`, add to `answers` if there are any, and learn where `learn`."""
+        while row < len(learn):
             grid = self.grid
-            centres = grid.centres() if ask else grid.points
+            chosen = [] if answers is None else grid.chosen()
             end, new_field = grid.walk(rows, learn, row, nearest)
-            runs.append((nearest[row:end], centres))
+            if answers is not None:
+                numbers = nearest[row:end].tolist()
+                named = {
+                    number: self._named(chosen[number]) if number >= 0 else None for number in set(numbers)
+                }
+                answers += map(named.__getitem__, numbers)
             self.summary.points, row = grid.points[: grid.size], end
             if new_field:
                 record = {
@@ -99,34 +106,37 @@ class KCenters(Monoid):
                 self._take(record, np.array([list(record.values())]), FINEST)
             elif grid.size > self.options.capacity:
                 self._thin(self.summary.points, self.summary.level)
-        return runs
 
     def learn(self, batch: Batch) -> None:
-        self._walk(batch.rows, np.ones(batch.size, bool), False)
+        self._walk(batch.rows, np.ones(batch.size, bool), 0, np.empty(batch.size, np.int64), None)
 
     def merge(self, other: Self) -> None:
         self._take(other.summary.fields, other.summary.points, other.summary.level)
 
-    def run(self, batch: Batch) -> list[dict[str, float] | None]:
-        answers: list[dict[str, float] | None] = []
-        for numbers, centres in self._walk(batch.rows, batch.learn, True):
-            chosen = numbers.tolist()
-            named = {number: self._named(centres[number]) if number >= 0 else None for number in set(chosen)}
-            answers += map(named.__getitem__, chosen)
+    def run(self, batch: Batch) -> list[Centre]:
+        return self.run_each([self], batch, batch.edges)
+
+    def run_each(self, models: Sequence[Self], batch: Batch, edges: Array) -> list[Centre]:
+        answers, nearest = list[Centre](), np.empty(batch.size, np.int64)
+        for model, (first, end) in zip(models, pairwise(edges.tolist()), strict=True):
+            model._walk(batch.rows, batch.learn[:end], first, nearest, answers)
         return answers
 
-    def answer(self, rows: Rows) -> list[dict[str, float] | None]:
+    def answer(self, rows: Rows) -> list[Centre]:
         """The nearest centre to each record. None if there is none, or the record has no field in use."""
         return self.run(Batch.asking(rows))
 
-    def _named(self, point: Array) -> dict[str, float]:
-        values = point.tolist()
-        named = dict(zip(self.summary.fields, values, strict=False))
-        return {name: x for name, x in named.items() if x == x} if isnan(sum(values)) else named
+    def _named(self, point: int) -> dict[str, float]:
+        """One of the grid's centres, as a record that the caller may keep."""
+        records = self.grid.records
+        if point not in records:
+            values = zip(self.summary.fields, self.grid.points[point].tolist(), strict=True)
+            records[point] = {name: x for name, x in values if x == x}
+        return records[point].copy()
 
     def centres(self) -> list[dict[str, float]]:
         """Up to k of the records, each the farthest from those before it."""
-        return [self._named(point) for point in self.grid.centres()]
+        return [self._named(point) for point in self.grid.chosen()]
 
     def predict_many(self, X: Any) -> Array:
         """For each record, the place of the nearest among `centres`, or -1."""
@@ -139,7 +149,7 @@ class KCenters(Monoid):
         return number if number >= 0 else None
 
     def _learn_one(self, x: Any, y: Any) -> None:
-        self._walk(one_row(x), LEARN, False)
+        self._walk(one_row(x), LEARN, 0, np.empty(1, np.int64), None)
         self.records += 1
 
     def check(self) -> None:
@@ -153,6 +163,10 @@ class KCenters(Monoid):
         )
         require(fields.keys() <= (self.options.units or fields).keys(), "it has a field without a unit")
         require(np.isfinite(list(fields.values())).all(), "a field's first value is not finite")
+
+    def memory_bytes(self) -> int:
+        grid = self._grid
+        return int(grid.points.nbytes + grid.slots.nbytes if grid else self.summary.points.nbytes)
 
     def describe(self) -> dict[str, Any]:
         side = 0.0 if self.summary.level == FINEST else 2.0**self.summary.level
