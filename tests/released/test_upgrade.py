@@ -15,6 +15,8 @@ from pathlib import Path
 
 import pytest
 
+from redraftd.cli.backup import backup
+from redraftd.cli.restore import restore
 from tests.released.files import assert_holds
 from tests.support.cluster import Cluster
 from tests.support.steering import command
@@ -155,6 +157,18 @@ def after_a_kill(traffic, old):
     return new
 
 
+def with_more_tasks(traffic, old):
+    traffic.send_portion()
+    old.stop()
+    deployment, file = traffic.deployment, traffic.deployment.folder / "backup"
+    deployment.configure(topics={"tasks": 3 * TASKS})
+    backup(file, config=deployment.path)
+    restore(file, config=deployment.path)
+    new = deployment.start().ready()
+    assert len(tasks_of(new)) == 3 * TASKS
+    return new
+
+
 def side_by_side(traffic, old):
     new = traffic.deployment.start()
     until(lambda: new.logs("connected"), 300)
@@ -169,7 +183,7 @@ def side_by_side(traffic, old):
 
 
 @pytest.mark.timeout(1200)  # both versions may have to compile their kernels
-@pytest.mark.parametrize("upgrade", [after_a_clean_stop, after_a_kill, side_by_side])
+@pytest.mark.parametrize("upgrade", [after_a_clean_stop, after_a_kill, with_more_tasks, side_by_side])
 def test_a_deployment_goes_on(deploy, released, upgrade):
     deployment = deploy(**SETTINGS)
     traffic = Traffic(deployment)

@@ -1,5 +1,10 @@
 """What a restore refuses, since it would lose what a deployment has learned or publish something twice."""
 
+import time
+from typing import Any
+
+from kafka import errors
+
 from redraft.errors import RedraftError
 from redraftd.backup.file import Backup, Topic
 from redraftd.config import Config
@@ -9,16 +14,33 @@ from redraftd.kafka.changelog import Head
 from redraftd.kafka.topics import SINKS, topic_names
 
 INPUTS = "instances", "labels", "control"
+COORDINATOR_SECONDS = 30
+_NO_COORDINATOR = (
+    errors.CoordinatorNotAvailableError,
+    errors.CoordinatorLoadInProgressError,
+    errors.NotCoordinatorError,
+)
 
 
 def require_stopped(config: Config) -> None:
-    with clients.admin(config) as admin:
-        members = admin.describe_groups([config.name])[config.name]["members"]
-    if members:
+    if _members(config):
         raise RedraftError(
             f'"{config.name}" is running. Stop all of its workers first. One that was killed counts until '
             "its kafka.session_timeout_ms has passed."
         )
+
+
+def _members(config: Config) -> list[Any]:
+    """A new cluster has no group coordinator until a moment after somebody has asked for one."""
+    deadline = time.monotonic() + COORDINATOR_SECONDS
+    with clients.admin(config) as admin:
+        while True:
+            try:
+                return list(admin.describe_groups([config.name])[config.name]["members"])
+            except _NO_COORDINATOR:
+                if time.monotonic() > deadline:
+                    raise
+                time.sleep(0.2)
 
 
 def require_own_outputs(config: Config, backup: Backup) -> None:
