@@ -1,9 +1,11 @@
 """The kernel cache and the operations on addresses, against the real Numba."""
 
+import gc
 import os
 import subprocess
 import sys
 
+import numba
 import numpy as np
 import pytest
 
@@ -105,6 +107,37 @@ def test_a_kernel_reads_the_arrays_at_an_address():
     numbers = np.array([2, 3, 10, 11, 12, 20, 21, 22], np.int32)
     assert _read(numbers.ctypes.data) == (22, 8)
     assert len(_double.signatures) <= 1  # not one for each type of integer
+
+
+CELLS = np.dtype([("mark", "u1"), ("grid", "i2", (2, 3)), ("weight", "f4")])  # packed, so not aligned
+
+
+def _shuffle(cells, table, flags, small, number):
+    grid = cells[-1].grid
+    grid[-1, small] = table[small, -2] + grid[0][-1]
+    cells[0] = cells[np.int8(-1)]
+    table[0, 0], flags[-small - 1] = len(grid) * grid.shape[1] + grid.size, 3
+    table[:, 1][-1] = cells[small].weight
+    extremes = min(number, 1), max(number, 1), min(1, number), max(small, -1, 0.5), min(flags[0], flags[1])
+    return extremes, int(cells[1].weight), int(flags[0]), int(small), grid.strides
+
+
+def test_kernels_index_and_compare_as_plain_numba_does():
+    def outcome(function, small, number):
+        cells = np.array([(n, np.arange(6).reshape(2, 3) * n, -2.5 * n) for n in range(3)], CELLS)
+        arrays = cells, np.arange(12.0).reshape(3, 4), np.zeros(3, np.bool_)
+        return function(*arrays, small, number), [array.tobytes() for array in arrays]
+
+    ours, plain = leaf(_shuffle), numba.njit(_shuffle)
+    for small, number in (np.int16(1), np.nan), (np.int16(-2), -4.0), (np.int16(2), 7.0):
+        np.testing.assert_equal(outcome(ours, small, number), outcome(plain, small, number))
+
+
+def test_numba_is_left_as_it_was_even_by_a_kernel_that_fails():
+    before = numba.types.BaseFunction.get_call_type, gc.isenabled()
+    with pytest.raises(numba.TypingError, match="no_such_attribute"):
+        leaf(lambda cells: cells.no_such_attribute)(np.zeros(1, CELLS))
+    assert (numba.types.BaseFunction.get_call_type, gc.isenabled()) == before
 
 
 def test_a_second_process_compiles_a_kernel_while_this_one_compiles_another(plugin):

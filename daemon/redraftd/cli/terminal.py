@@ -43,7 +43,7 @@ def compile_notice() -> Iterator[None]:
     def say() -> None:
         now = time.monotonic()
         if not said_at:
-            note("Compiling, on the first run only. This can take a minute.")
+            note("Compiling, on the first run only. This can take half a minute.")
         elif now - said_at[-1] > 4:
             note(f"Still compiling, after {now - said_at[0]:.0f} s.")
         else:

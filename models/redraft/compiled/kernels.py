@@ -1,6 +1,5 @@
 """The decorators that make a function a kernel."""
 
-import gc
 import subprocess
 import sys
 import time
@@ -11,10 +10,11 @@ from types import FunctionType
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core import codegen, compiler, event, types
+from numba.core import event, types
 from numba.core.registry import CPUDispatcher
 
 from redraft.compiled.cache import Cache, source_digest
+from redraft.compiled.pipeline import CalleeCompiler, Compiler
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 _COMPILING = "numba:compile"
@@ -94,7 +94,7 @@ class _Kernel(CPUDispatcher):  # type: ignore[misc]
     """What Python calls."""
 
     def __init__(self, function: FunctionType, targetoptions: dict[str, Any]) -> None:
-        super().__init__(function, targetoptions=targetoptions, pipeline_class=_Compiler)
+        super().__init__(function, targetoptions=targetoptions, pipeline_class=Compiler)
         self._cache = Cache(self)
         self.is_called = False
         self.compiler: subprocess.Popen[bytes] | None = None
@@ -112,13 +112,7 @@ class _Kernel(CPUDispatcher):  # type: ignore[misc]
         while self.compiler and self.compiler.poll() is None:
             with event.trigger_event(_COMPILING):
                 time.sleep(0.05)
-        was_collecting = gc.isenabled()
-        gc.disable()  # Numba's passes make millions of objects, and little garbage
-        try:
-            return super().compile(signature)
-        finally:
-            if was_collecting:
-                gc.enable()
+        return super().compile(signature)
 
 
 class _Callee(CPUDispatcher):  # type: ignore[misc]
@@ -126,7 +120,7 @@ class _Callee(CPUDispatcher):  # type: ignore[misc]
 
     def __init__(self, function: FunctionType, targetoptions: dict[str, Any]) -> None:
         options = targetoptions | {"no_cpython_wrapper": True}
-        super().__init__(function, targetoptions=options, pipeline_class=_CalleeCompiler)
+        super().__init__(function, targetoptions=options, pipeline_class=CalleeCompiler)
 
     def get_call_template(self, arguments: Any, keywords: Any) -> Any:
         return super().get_call_template(tuple(map(self._general, arguments)), keywords)
@@ -142,38 +136,3 @@ class _Inner(_Callee):
     def _general(self, kind: Any) -> Any:
         kind = super()._general(kind)
         return types.int64 if isinstance(kind, types.Integer) and kind != types.uint64 else kind
-
-
-# Numba optimises every function, together with all that it calls, and makes machine code for it. A function
-# ten calls deep goes through LLVM ten times. Here only the kernel that Python calls does, once.
-
-
-class _Library(codegen.JITCodeLibrary):  # type: ignore[misc]
-    def _optimize_functions(self, module: Any) -> None:
-        module.data_layout = self.codegen._data_layout
-
-
-class _CalleeLibrary(_Library):
-    def _optimize_final_module(self) -> None:
-        pass
-
-    def _finalize_final_module(self) -> None:
-        self._finalized = True
-
-
-class _Compiler(compiler.Compiler):  # type: ignore[misc]
-    library_class = _Library
-
-    def compile_extra(self, function: FunctionType) -> Any:
-        self.state.library = self.library_class(self.state.targetctx.codegen(), function.__qualname__)
-        self.state.library.enable_object_caching()
-        return super().compile_extra(function)
-
-
-class _CalleeCompiler(_Compiler):
-    library_class = _CalleeLibrary
-
-    def compile_extra(self, function: FunctionType) -> Any:
-        """Numba finds a callee by its entry point, for which any object will do."""
-        self.state.targetctx = self.state.targetctx.subtarget(get_executable=lambda library, *_: library)
-        return super().compile_extra(function)
