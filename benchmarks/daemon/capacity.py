@@ -10,7 +10,7 @@ from benchmarks.daemon.streams import Stream
 from redraftd.broker import Broker
 
 PORTION = 1_000_000
-STEADY_SECONDS = 150  # in which each task takes two snapshots or so
+STEADY_SECONDS = 90  # in which each task takes a snapshot
 
 
 def feed(rig: Rig, stream: Stream, first_seed: int = 0) -> float:
@@ -50,10 +50,15 @@ def tenants(broker: Broker) -> None:
 
 
 def full(broker: Broker, count: int = 10_000) -> None:
-    """Killed at the end of a backlog, when its journals are longest, and again in steady running."""
+    """Killed at the end of a backlog, when its journals are longest, and again in steady running.
+
+    The tenants start as copies of a few that have learned 1,500 records each, as `taught` describes.
+    """
     stream = Stream(records=1500 * count, tenants=count, zipf=False, noise=0.02)
-    with running(broker, "rule", stream) as rig:
-        report(f"{count:,} tenants of `rule`, 1,500 records each", rig, feed(rig, stream), stream.records)
+    with running(broker, "rule", stream, taught=True) as rig:
+        backlog = replace(stream, records=100 * count)
+        title = f"{count:,} full tenants of `rule`, after a backlog of {backlog.records:,}"
+        report(title, rig, feed(rig, backlog, first_seed=1), backlog.records)
         Timer(STEADY_SECONDS, (done := Event()).set).start()
         before = rig.cpu()
         sent = rig.trickle(stream, done)

@@ -12,7 +12,6 @@ from threading import Event
 import msgspec
 import numpy as np
 
-from benchmarks.daemon.capacity import feed
 from benchmarks.daemon.rig import Rig, local_broker, running
 from benchmarks.daemon.streams import Stream
 from tests.deploy.scraping import Page
@@ -32,8 +31,7 @@ def snapshots(rig: Rig) -> np.ndarray:
 
 def main(records_per_tenant: int = 1500) -> None:
     stream = Stream(records=TENANTS * records_per_tenant, tenants=TENANTS, zipf=False, noise=0.02)
-    with local_broker() as broker, running(broker, "rule", stream, workers=2) as rig:
-        feed(rig, stream)
+    with local_broker() as broker, running(broker, "rule", stream, workers=2, taught=True) as rig:
         reader, done, ended, waits = rig.reader("predictions"), Event(), Event(), list[float]()
 
         def read() -> None:

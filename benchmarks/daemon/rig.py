@@ -16,6 +16,7 @@ import psutil
 from confluent_kafka import Consumer, Producer, TopicPartition
 
 from benchmarks.daemon.streams import Message, Stream
+from benchmarks.daemon.taught import store_taught
 from redraftd.broker import Broker
 from tests.support.deployment import Deployment
 from tests.support.waiting import until
@@ -118,8 +119,10 @@ def local_broker() -> Iterator[Broker]:
 
 
 @contextmanager
-def running(broker: Broker, subject: str, stream: Stream, workers: int = 1, **keys: Any) -> Iterator[Rig]:
-    """`subject` is a peer, or a kind for Redraft to serve."""
+def running(
+    broker: Broker, subject: str, stream: Stream, workers: int = 1, taught: bool = False, **keys: Any
+) -> Iterator[Rig]:
+    """`subject` is a peer, or a kind for Redraft to serve. If `taught`, it starts as if after the stream."""
     with ExitStack() as stack:
         if stream.avro:
             keys["input"] = {"registry": {"url": stack.enter_context(_registry(stream))}}
@@ -128,7 +131,9 @@ def running(broker: Broker, subject: str, stream: Stream, workers: int = 1, **ke
         deployment = Deployment(
             broker.address, folder, model=model, kafka={"session_timeout_ms": 10_000}, **keys
         )
-        deployment.create_topics()
+        layout = deployment.create_topics()
+        if taught:
+            store_taught(deployment.config, layout, stream)
         stack.callback(deployment.disconnect)
         stack.callback(deployment.admin.delete_topics, list(deployment.topics.values()))
         stack.callback(lambda: [worker.kill() for worker in deployment.workers])
