@@ -73,6 +73,11 @@ class Copied(NamedTuple):
     size: int  # in memory
     dump: Callable[[], bytes]
 
+    @classmethod
+    def of(cls, data: bytes) -> "Copied":
+        """With nothing left to do."""
+        return cls(len(data), lambda: data)
+
 
 def pack(version: int, value: Any) -> bytes:
     return _compressed(version, encode(value))
@@ -91,13 +96,18 @@ def version_of(data: bytes) -> int | None:
 
 def unpacked_bytes(data: bytes) -> int:
     """What `unpack` would allocate, as LZ4's own header states it. It is 0 for data of another encoding."""
-    return 0 if version_of(data) is None else int.from_bytes(data[_HEADER_BYTES:][:4], "little")
+    return 0 if version_of(data) is None else _stated_bytes(data)
 
 
 def unpack(data: bytes, shape: Any = Any) -> Any:
     """With no shape, it gives plain lists and dicts, which is what a migration works on."""
-    body = cramjam.lz4.decompress_block(memoryview(data)[_HEADER_BYTES:])
-    return decode(bytes(body), shape)  # a `msgspec.Raw` over cramjam's own buffer crashes when it is freed
+    body = np.empty(_stated_bytes(data), np.uint8).data  # a `msgspec.Raw` over cramjam's own buffer crashes
+    size = cramjam.lz4.decompress_block_into(memoryview(data)[_HEADER_BYTES:], body)
+    return decode(body[:size], shape)
+
+
+def _stated_bytes(data: bytes) -> int:
+    return int.from_bytes(data[_HEADER_BYTES : _HEADER_BYTES + 4], "little")
 
 
 def encode(value: Any) -> bytes:

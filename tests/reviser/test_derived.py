@@ -215,7 +215,7 @@ def test_damaged_weights_are_refused(rows, labels):
     state = FORMAT.load(run.pool._deriver.save(0))
     state.weights = state.weights[:-1]
     with pytest.raises(RedraftError, match="damaged"):
-        run.pool.add(run.pool._store.save(run.pool._models[0].buffer, FORMAT.dump(state)))
+        run.pool.add(run.pool._store.copy(run.pool._models[0].buffer, FORMAT.dump(state)).dump())
 
 
 def test_a_learned_is_null_is_not_kept_for_a_field_that_is_sometimes_a_list():

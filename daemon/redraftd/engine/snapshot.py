@@ -1,11 +1,12 @@
 """A task's whole state as named parts, of which only the changed ones are written again."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from copy import deepcopy
 from functools import partial
 
 import msgspec
 import numpy as np
+from msgspec.structs import replace
 
 from redraft.storage import Copied, Format, with_columns
 from redraftd.config.model import Setup
@@ -122,7 +123,7 @@ class Snapshots:
         table[move.new] = old._tenants.table[move.old]
         table["unsaved"][move.new] = True
         for was, new in move.pairs():
-            self._load_tenant(new, old._models.group_of(was).setup, old._save_tenant(was, 0))
+            self._load_tenant(new, old._models.group_of(was).setup, old._copy_tenant(was, 0)())
         for mine, theirs in zip(self._stores, old._stores, strict=True):
             mine.inherit(theirs, move)
 
@@ -233,26 +234,31 @@ class Snapshots:
     def _copy_tenants(self, start: int) -> Copied:
         tenants = self._tenants
         groups: dict[int, int] = {}
-        saved: list[SavedTenant | None] = []
+        copies: list[Callable[[], SavedTenant] | None] = []
         for number, name in enumerate(tenants.names[start : start + TENANTS_PER_PART], start):
             row = tenants.table[number]
             row["unsaved"] = False
-            saved.append(
-                self._save_tenant(number, groups.setdefault(int(row["group"]), len(groups))) if name else None
+            copies.append(
+                self._copy_tenant(number, groups.setdefault(int(row["group"]), len(groups))) if name else None
             )
         setups = [self._models.groups[number].setup for number in groups]
-        rows = tenants.used[start : start + TENANTS_PER_PART]
-        part = TenantPart(rows.copy(), setups, deepcopy(saved))  # quicker than encoding many small arrays
-        return Copied(int(rows["saved_bytes"].sum()), partial(PART.dump, part))
+        rows = tenants.used[start : start + TENANTS_PER_PART].copy()
+        return Copied(
+            int(rows["saved_bytes"].sum()),
+            lambda: PART.dump(TenantPart(rows, setups, [one() if one else None for one in copies])),
+        )
 
-    def _save_tenant(self, number: int, setup: int) -> SavedTenant:
-        tenants, models, review = self._tenants, self._models.save(number), self._reviews.save(number)
+    def _copy_tenant(self, number: int, setup: int) -> Callable[[], SavedTenant]:
+        """Any thread can finish it."""
+        tenants, models, review = self._tenants, self._models.copy(number), self._reviews.save(number)
         records = len(review.records.pages) if review.records else 0
-        tenants.table["saved_bytes"][number] = TENANT.itemsize + sum(map(len, models)) + records
+        tenants.table["saved_bytes"][number] = TENANT.itemsize + sum(one.size for one in models) + records
         reasons = {model: fault.reason for model, fault in self._models.faults(number).items()}
         classes, cards = tenants.classes.get(number, []), self._models.scorecards.arrays.get(number)
         budget = self._budgets.own.arrays.get(number)
-        return SavedTenant(tenants.names[number], setup, classes, models, reasons, review, cards, budget)
+        saved = SavedTenant(tenants.names[number], setup, classes, [], reasons, review, cards, budget)
+        saved = deepcopy(saved)  # quicker than encoding many small arrays
+        return lambda: replace(saved, models=[one.dump() for one in models])
 
     def _load_tenants(self, start: int, part: TenantPart) -> None:
         tenants = self._tenants

@@ -25,7 +25,7 @@ from redraft.sharing.influence import influence
 from redraft.sharing.sample import DULLEST, EMPTY, Sample, records_of
 from redraft.sharing.table import table_of
 from redraft.sharing.trees import Trees
-from redraft.storage import Count, Format
+from redraft.storage import Copied, Count, Format
 
 # Labels before the first check, twice what the model's own memory holds; and between two, as many as a
 # worker applies at once, so that it can wait for a fit before it needs it.
@@ -95,12 +95,12 @@ class BoostedPool(RulePool):
                 raise
         return slot
 
-    def save(self, slot: int) -> bytes:
+    def copy(self, slot: int) -> Copied:
         if slot not in self._large:
-            return super().save(slot)
+            return super().copy(slot)
         forest = self._large[slot].forest
         forest.recent = [Sample.merged(forest.recent)]
-        return self._store.save(self._models[slot].buffer, self._deriver.save(slot), FORMAT.dump(forest))
+        return self._store.copy(self._models[slot].buffer, self._deriver.save(slot), FORMAT.dump(forest))
 
     def drop(self, slot: int) -> None:
         super().drop(slot)

@@ -13,7 +13,9 @@ from msgspec.structs import replace
 from redraft.compiled import Array
 from redraft.errors import RedraftError
 from redraft.pool import Revision
+from redraft.revision.default.pool import RulePool
 from redraft.sharing.levels import SharedRule, changes
+from redraft.storage import Copied
 from redraftd.config.model import Setup
 from redraftd.engine.events import Configure, SetAside
 from redraftd.engine.move import Move
@@ -187,6 +189,16 @@ class TenantModels:
         if tenant in self.parked.tenants:
             return self.parked.get(tenant)
         return [self._save(tenant, model) for model in self.of(tenant)]
+
+    def copy(self, tenant: int) -> list[Copied]:
+        """As `save`, but the default kind's models, which are large, are left to be compressed later."""
+        if tenant in self.parked.tenants:
+            return [*map(Copied.of, self.parked.get(tenant))]
+        return [
+            (isinstance(pooled.pool, RulePool) and self._ask(tenant, model, "copy"))
+            or Copied.of(self._save(tenant, model))
+            for model, (pooled, _) in self.of(tenant).items()
+        ]
 
     def inherit(self, old: "TenantModels", move: Move) -> None:
         """`moves` goes by the last settings, so all that are merged must have had the same."""

@@ -28,6 +28,7 @@ from redraft.rules.evaluate import Program
 from redraft.rules.several import Addressed, holds_each
 from redraft.rules.spelling import DERIVED
 from redraft.slots import Slots
+from redraft.storage import Copied
 
 
 class Options(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -108,7 +109,11 @@ class RulePool(Pool):
         return slot
 
     def save(self, slot: int) -> bytes:
-        return self._store.save(self._models[slot].buffer, self._deriver.save(slot))
+        return self.copy(slot).dump()
+
+    def copy(self, slot: int) -> Copied:
+        """The quick half of `save`."""
+        return self._store.copy(self._models[slot].buffer, self._deriver.save(slot))
 
     def drop(self, slot: int) -> None:
         self._models.drop(slot)

@@ -21,7 +21,7 @@ from redraft.revision.default.state.rule import Condition
 from redraft.revision.default.state.schema import Capacity, DType, columns_of
 from redraft.revision.default.storage.buffer import PARTS, Buffer, layout_for
 from redraft.revision.default.storage.validation import validate
-from redraft.storage import Format
+from redraft.storage import Copied, Format
 
 Offset = Annotated[int, msgspec.Meta(ge=0)]
 # For each part, the bytes in a row, and each column's type and offset
@@ -58,12 +58,12 @@ class ModelStore:
         migration = partial(from_memory_dump, expert.signature, atoms, len(expert.conditions))
         self._format: Format[SavedRuleModel] = Format("saved model", SavedRuleModel, migrations=[migration])
 
-    def save(self, buffer: Buffer, derived: bytes = b"", trees: bytes = b"") -> bytes:
+    def copy(self, buffer: Buffer, derived: bytes = b"", trees: bytes = b"") -> Copied:
         used = buffer.in_use()
         data = (buffer if used == buffer.capacity else buffer.resized(used)).bytes.data
         spans = layout_for(used).spans
         parts = {name: data[spans[name]] for name in _SCHEMA}
-        return self._format.dump(
+        return self._format.copied(
             SavedRuleModel(
                 _ENCODED_SCHEMA, self._expert.signature, *used[:3], parts, trees, used.rejected, derived
             )
