@@ -21,10 +21,6 @@ from redraftd.engine.routing.partitioner import partition_of
 COMMAND = (sys.executable, "-m", "tests.kafka.toy")
 
 
-def as_it_is(data):
-    return Copied(len(data), lambda: data)
-
-
 class Toy:
     engine = SimpleNamespace(join=None, owner=SimpleNamespace(job=lambda: None))
     outdated, counted = list, dict
@@ -95,9 +91,9 @@ class Toy:
             self._apply(record)
 
     def copy_state(self):
-        yield "tenants", as_it_is(json.dumps(self.tenants).encode())
+        yield "tenants", Copied.of(json.dumps(self.tenants).encode())
         for name, data in self.ballast.items():
-            yield name, as_it_is(data) if name in self.changed else None
+            yield name, Copied.of(data) if name in self.changed else None
         self.changed, self.wants_snapshot = set(), False
 
     def load(self, name, data):
@@ -112,17 +108,18 @@ class Toy:
 
 if __name__ == "__main__":
     from redraftd.cli import main, serve
-    from redraftd.kafka import changelog, runner, watermarks
+    from redraftd.kafka import changelog, runner, watermarks, worker
 
     restore = changelog.Changelog.restore
 
     async def gated(*arguments):
-        """A restore lasts for as long as the file TOY_GATE does."""
+        """A restore lasts for as long as the file TOY_GATE does. A standby is not held up."""
         while os.path.exists(os.environ.get("TOY_GATE", "")):
             await asyncio.sleep(0.05)
         return await restore(*arguments)
 
     changelog.Changelog.restore = gated
+    worker.code_digest = lambda: os.environ.get("TOY_CODE", "toy")
     runner.Task, serve.warm_up = Toy, lambda config: None
     watermarks.WorkerQuota.quota = lambda *_: Quota()
     main()

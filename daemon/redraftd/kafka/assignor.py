@@ -5,12 +5,14 @@ leaving it out, and an older worker ignores it.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 from aiokafka.coordinator.protocol import ConsumerProtocolMemberAssignment, ConsumerProtocolMemberMetadata
 
 ROUNDS = 16  # the most in which a worker gives up all of a deployment's tasks
+
+Progress = Literal["restoring", "ready", "failed"]  # of a standby
 
 
 class Claim(msgspec.Struct):
@@ -24,6 +26,8 @@ class Claim(msgspec.Struct):
     topics: dict[str, str] = {}  # by role
     task_count: int | None = None
     leaving: bool = False  # it is stopping, and would first hand its tasks over in turn
+    code: str = ""  # its digest
+    standbys: dict[int, Progress] = {}  # by task
 
 
 class Share(msgspec.Struct):
@@ -35,45 +39,69 @@ class Share(msgspec.Struct):
     settled: bool | None = None  # every task is in service, and stays where it is
     refusal: str | None = None  # how it differs from the deployment that has the group
     relieved: bool = False  # it is leaving, and others will take its tasks
+    standbys: list[int] = []  # others' tasks that it is to restore, since they will come to it
+    followed: list[int] = []  # the tasks that it holds for which another has a standby
 
 
 def share_out(claims: Mapping[str, Claim], count: int) -> dict[str, Share]:
     """Balance the tasks and move as few as possible.
 
-    A task that must leave a live worker goes to nobody. That worker snapshots it and joins again, and only
-    then does it move. So the new owner, which may run newer code, has no journal to replay.
+    A task that must leave a live worker goes to nobody. That worker gives it up and joins again, and only
+    then does it move. If the next owner runs the same code, the task first waits for a standby there. If
+    not, the old owner snapshots it, so that the other code has no journal to replay.
 
     While any task is out of service, none that is in service moves. A worker gives up only a few at a time,
     so that none waits for the others' snapshots and restores.
     """
     newest_last = sorted(claims, key=lambda member: (claims[member].generation, member))
     holders = {task: member for member in newest_last for task in claims[member].held if task < count}
-    held = {member: sorted(task for task in holders if holders[task] == member) for member in claims}
-    serving = {
-        member: [task for task in held[member] if task not in claims[member].idle] for member in claims
-    }
-    all_served = sum(map(len, serving.values())) == count
+    serving = {task for task, member in holders.items() if task not in claims[member].idle}
     latest = max(claim.version for claim in claims.values())
     staying = {member: claim for member, claim in claims.items() if not claim.leaving}
     if not any(claim.version == latest for claim in staying.values()):
         staying = dict(claims)
-    quotas, tasks = _quotas(staying, held, count) | dict.fromkeys(claims.keys() - staying.keys(), 0), {}
-    moving = all_served * (1 + count // ROUNDS)
-    for member, quota in quotas.items():
-        idle = [task for task in held[member] if task in claims[member].idle]
-        tasks[member] = (serving[member] + idle)[: max(quota, len(serving[member]) - moving)]
-    releasing = {member for member in claims if len(tasks[member]) < len(held[member])}
-    for task in (task for task in range(count) if task not in holders):
-        with_room = (member for member in quotas if len(tasks[member]) < quotas[member])
-        tasks[min(with_room, key=lambda member: len(tasks[member]))].append(task)
-    urls = {task: claims[member].url for member in claims for task in tasks[member]}
-    owners, settled = [urls.get(task) for task in range(count)], all_served and not releasing
-    return {
-        member: Share(
-            sorted(tasks[member]), owners, member in releasing, settled, relieved=member not in staying
-        )
-        for member in claims
-    }
+    heirs = _next_owners(staying, holders, serving, count)
+    shares = {member: Share([], [], False, relieved=member not in staying) for member in claims}
+    moves_left = dict.fromkeys(claims, (len(serving) == count) * (1 + count // ROUNDS))
+    for task, heir in sorted(heirs.items(), reverse=True):
+        if (holder := holders.get(task, heir)) == heir:
+            shares[heir].tasks.insert(0, task)
+            continue
+        progress, is_waiting = claims[heir].standbys.get(task), False
+        is_alike = claims[heir].code == claims[holder].code != "" and not claims[heir].leaving
+        if is_alike and (progress or task in serving):
+            shares[heir].standbys.append(task)
+            shares[holder].followed += [task] * (progress != "failed")
+            is_waiting = progress in (None, "restoring")
+        if task in serving and (is_waiting or not moves_left[holder]):
+            shares[holder].tasks.insert(0, task)
+        else:
+            shares[holder].releasing = True
+            moves_left[holder] -= task in serving
+    urls = {task: claims[member].url for member, share in shares.items() for task in share.tasks}
+    for share in shares.values():
+        share.owners = [urls.get(task) for task in range(count)]
+        share.settled = len(serving) == count and heirs == holders
+    return shares
+
+
+def _next_owners(
+    claims: Mapping[str, Claim], holders: Mapping[int, str], serving: set[int], count: int
+) -> dict[int, str]:
+    """Where each task is to end up. One that has a standby is the first to go, and goes there."""
+    standbys = {task: member for member in sorted(claims) for task in claims[member].standbys}
+    first_to_stay = sorted(holders, key=lambda task: (task not in serving, task in standbys, task))
+    held = {member: [task for task in first_to_stay if holders[task] == member] for member in claims}
+    quotas = _quotas(claims, held, count)
+    tasks = {member: held[member][: quotas[member]] for member in claims}
+    free = set(range(count)).difference(*tasks.values())
+    for task in sorted(free, key=lambda task: (task not in standbys, task in holders, task)):
+        with_room = [member for member in quotas if len(tasks[member]) < quotas[member]]
+        if task in standbys and (standbys[task] in with_room or task not in holders):
+            tasks[standbys[task]].append(task)
+        else:
+            tasks[min(with_room, key=lambda member: len(tasks[member]))].append(task)
+    return {task: member for member in claims for task in tasks[member]}
 
 
 def _quotas(claims: Mapping[str, Claim], held: Mapping[str, list[int]], count: int) -> dict[str, int]:

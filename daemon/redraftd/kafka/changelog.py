@@ -10,8 +10,9 @@ partition in the order of its numbers.
 """
 
 import asyncio
+import gc
 import time
-from collections.abc import AsyncIterable, AsyncIterator, Iterable, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterable, AsyncIterator, Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 
 import msgspec
@@ -24,6 +25,7 @@ from redraftd.engine.messages import Outgoing
 from redraftd.engine.task import Task
 from redraftd.kafka.outputs import Writes
 from redraftd.kafka.protocol import CHUNK_BYTES, Client, Offsets
+from redraftd.kafka.slices import Slices
 from redraftd.kafka.topics import Layout
 from redraftd.kafka.writer import Writer
 from redraftd.migrations.changelog import name_the_manifests_fields
@@ -56,6 +58,10 @@ class Head(Versioned):
 
     def next_offsets(self) -> Offsets:
         return {TopicPartition(topic, number): offset for topic, number, offset in self.offsets}
+
+    def since(self, earlier: "Head") -> "Head":
+        """One that names only the journal's growth."""
+        return replace(self, manifest=(0, 0), journal=(earlier.journal[1], self.journal[1]))
 
     def require_finished(self) -> None:
         if self.restoring:
@@ -106,27 +112,18 @@ class Changelog:
         self._failure: BaseException | None = None
         self._carried: list[bytes] | None = None  # during a snapshot, the journal's blocks since it began
         self.journal_bytes = self.snapshot_bytes = self.carried_bytes = 0
-        self.replay_seconds = 0.0
 
-    async def restore(self, task: Task) -> Offsets | None:
-        """Load the task and return its offsets, or None if the partition holds no state."""
+    async def restore(self, replica: "Replica") -> Offsets | None:
+        """Bring the replica up to date and return its offsets, or None if the partition holds no state."""
         tail = await Tail.of(self._writer.client, self.partition)
-        if (head := await tail.head()) is None:
+        if head := await tail.head():
+            head.require_finished()
+            head.require_owner(self.partition.topic, self._head.deployment, self._head.tasks)
+        await replica.catch_up(tail, head)
+        if head is None:
             return None
-        head.require_finished()
-        head.require_owner(self.partition.topic, self._head.deployment, self._head.tasks)
-        stored = StoredState(tail, head)
-        async for name, data in stored.blocks():
-            if name:
-                task.load(name, data)
-                self.snapshot_bytes += len(data)
-            else:
-                began = time.thread_time()
-                task.replay(data)
-                self.replay_seconds += time.thread_time() - began
-                self.journal_bytes += len(data)
-            await asyncio.sleep(0)
-        self._parts = stored.parts
+        self._parts, self.journal_bytes = replica.parts, replica.journal_bytes
+        self.snapshot_bytes = sum(part.size for part in self._parts.values())
         self._head = replace(head, version=VERSION, next=head.journal[1], staged=0, backup="")
         if unfinished := _keys([(max(head.staged, head.journal[1]), head.next)]):
             await self._commit(_tombstones(unfinished))
@@ -241,6 +238,48 @@ def _tombstones(keys: Sequence[bytes | None]) -> Outgoing:
 def head_record(head: Head | None) -> Outgoing:
     """The record that puts a head in force, or that removes the partition's."""
     return Outgoing([HEAD], [msgspec.json.encode(head) if head else None])
+
+
+class Replica:
+    """A task as of a head, from which it can be brought to a later one."""
+
+    def __init__(self, new_task: Callable[[], Task], slices: Slices) -> None:
+        self._new_task, self._slices = new_task, slices
+        self._begin()
+
+    def _begin(self) -> None:
+        self.task, self.parts = self._new_task(), dict[str, Part]()
+        self.journal_bytes, self.replay_seconds = 0, 0.0
+        self._head: Head | None = None
+
+    def clear(self) -> None:
+        self._begin()
+        gc.collect()  # a task's stores refer to each other, and count against the worker's memory
+
+    async def catch_up(self, tail: "Tail", head: Head | None) -> None:
+        """After an error it must be cleared.
+
+        After another snapshot it starts again. The owner's memory is laid out otherwise than a replay's, so
+        their parts cannot be mixed.
+        """
+        if self._head and not (head and head.manifest == self._head.manifest):
+            self.clear()
+        if head is None:
+            return
+        stored = StoredState(tail, head.since(self._head) if self._head else head)
+        async for name, data in stored.blocks():
+            async with self._slices.one():
+                if name:
+                    self.task.load(name, data)
+                else:
+                    self._replay(data)
+        self._head, self.parts = head, self.parts | stored.parts
+
+    def _replay(self, block: bytes) -> None:
+        began = time.thread_time()
+        self.task.replay(block)
+        self.replay_seconds += time.thread_time() - began
+        self.journal_bytes += len(block)
 
 
 class StoredState:

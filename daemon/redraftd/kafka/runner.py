@@ -14,6 +14,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from typing import cast
 
 from aiokafka import TopicPartition
@@ -25,13 +26,16 @@ from redraftd.engine.messages import Messages, Reject, Source
 from redraftd.engine.task import Task, wall_clock
 from redraftd.kafka import inbox_owner
 from redraftd.kafka.batches import RECORD_BYTES, Fetched
-from redraftd.kafka.changelog import Changelog
+from redraftd.kafka.changelog import Changelog, Replica
 from redraftd.kafka.commits import Commits
 from redraftd.kafka.fetch_buffer import FetchBuffer
 from redraftd.kafka.fitter import Fitter
+from redraftd.kafka.protocol import Offsets
 from redraftd.kafka.registry import Registry
 from redraftd.kafka.send_window import SendWindow
+from redraftd.kafka.slices import Slices
 from redraftd.kafka.snapshots import Snapshotter, Turns
+from redraftd.kafka.standby import Standby
 from redraftd.kafka.status import Running, Status
 from redraftd.kafka.topics import Layout
 from redraftd.kafka.writer import MARK, Writer
@@ -51,11 +55,18 @@ class Host:
     registry: Registry | None
     window: SendWindow
     snapshots: Turns = field(default_factory=Turns)
-    turn: asyncio.Lock = field(default_factory=asyncio.Lock)  # one slice at a time, with I/O in between
+    slices: Slices = field(default_factory=Slices)
+
+    def replica(self, number: int) -> Replica:
+        """An empty one."""
+        status = self.status
+        return Replica(
+            partial(Task, status.config, number, self.layout.tasks, memory=status.memory), self.slices
+        )
 
 
 class Runner:
-    def __init__(self, number: int, host: Host) -> None:
+    def __init__(self, number: int, host: Host, standby: Standby | None) -> None:
         self.number, self._host = number, host
         self._wake = asyncio.Event()
         self.buffer = FetchBuffer(host.layout, self._wake)
@@ -66,7 +77,9 @@ class Runner:
         self._transaction_bytes = host.status.config.limits.budget.in_flight_bytes // IN_FLIGHT
         self._fitter = Fitter()
         self._mark_inbox_at = 0.0 if number == 0 else math.inf
-        self.job = asyncio.create_task(self._run())
+        self.job = asyncio.create_task(self._run(standby))
+        if standby:
+            self.job.add_done_callback(lambda _: standby.job.cancel())
 
     def assign(self, partitions: set[TopicPartition]) -> None:
         """A commit follows, which fails if another worker has had the task since the last assignment."""
@@ -78,22 +91,24 @@ class Runner:
         self._wake.set()
 
     def retire(self) -> None:
-        """Commit, snapshot and end, as soon as no other task is taking a snapshot."""
+        """Commit, snapshot if need be, and end, as soon as no other task is taking a snapshot."""
         self.retiring = True
         if self.number in self._host.status.running:
             self._snapshots.queue_last()
         else:
             self.job.cancel()
 
-    async def _run(self) -> None:
+    async def _run(self, standby: Standby | None) -> None:
         status, layout, began = self._host.status, self._host.layout, time.monotonic()
-        self._view = Running(Task(status.config, self.number, layout.tasks, memory=status.memory))
         async with Writer(status.config, layout, self.number, self._host.window) as self._writer:
             changelog = Changelog(self._writer, layout, status.config.name, self.number)
+            replica = await standby.finish() if standby else self._host.replica(self.number)
+            stored = await changelog.restore(replica)
+            self._view = Running(replica.task, replay_seconds=replica.replay_seconds)
             self._commits = Commits(self._view, self._writer, changelog, status.meters, self._wake)
             self._snapshots = Snapshotter(self._view, changelog, status, self._host.snapshots, self._wake)
             try:
-                await self._restore(changelog)
+                await self._start(stored)
                 self._announce(time.monotonic() - began)
                 while not self._snapshots.has_last_turn:
                     await self._step()
@@ -107,9 +122,7 @@ class Runner:
                 self._commits.abandon()
                 self._snapshots.abandon()
 
-    async def _restore(self, changelog: Changelog) -> None:
-        stored = await changelog.restore(self._view.task)
-        self._view.replay_seconds = changelog.replay_seconds
+    async def _start(self, stored: Offsets | None) -> None:
         self._view.task.start()
         self.buffer.received = {at: offset for at, offset in (stored or {}).items() if at in self._partitions}
         inbox = TopicPartition(self._host.layout.names["inbox"], self.number)
@@ -193,12 +206,10 @@ class Runner:
             if fits := self._view.task.fits_needed(min(self._slice, fetched.end - received[partition])):
                 await asyncio.wait(map(asyncio.wrap_future, fits))
             try:
-                async with self._host.turn:
+                async with self._host.slices.one():
                     is_full = self._receive_slice(fetched)
                     received[partition] = fetched.position
                     self._tick_if_due()  # one fetch may unpack to more than the limits allow
-                    for _ in range(8):  # a request takes several turns of the loop
-                        await asyncio.sleep(0)
             except SchemasNeeded as needed:  # the task has taken none of the slice
                 assert self._host.registry
                 await self._commit()

@@ -18,6 +18,7 @@ from redraftd.kafka.status import Running, Status
 
 JOURNAL_BYTES = 16 << 20  # a smaller journal is not worth a snapshot, unless it is slow to replay
 REST = 4  # times a snapshot's CPU time until the worker's next, so that they take about a fifth of a core
+FOLLOWED = 4  # times `limits.replay_seconds` for a task with a standby, which a snapshot sets back to nothing
 AHEAD = 3  # parts that the thread works on while an earlier one is sent
 
 _THREAD = ThreadPoolExecutor(1, "snapshots")
@@ -49,9 +50,11 @@ class Snapshotter:
             return False
         if view.task.wants_snapshot or (journal >= JOURNAL_BYTES and journal >= view.task.changed_bytes()):
             return True
+        limit = self._status.config.limits.replay_seconds * (FOLLOWED if self._is_followed() else 1)
         return (
             time.monotonic() >= self._turns.rests_until
-            and sum(one.replay_seconds for one in running) >= self._status.config.limits.replay_seconds
+            and self._status.assigned <= self._status.running.keys()  # a restore needs the time more
+            and sum(one.replay_seconds for one in running) >= limit
             and all(view.replay_seconds >= one.replay_seconds for one in running)
         )
 
@@ -75,9 +78,9 @@ class Snapshotter:
         return bool(self._last_turn and self._last_turn.done())
 
     async def take_last(self) -> None:
-        """Leave no journal, since other code may replay it differently."""
+        """Leave no journal, since other code may replay it differently. A standby runs this code."""
         await self.finish()
-        if self._changelog.journal_bytes or self._view.task.wants_snapshot:
+        if (self._changelog.journal_bytes and not self._is_followed()) or self._view.task.wants_snapshot:
             await self._write(asyncio.Event())
 
     async def keep_up(self) -> None:
@@ -96,6 +99,9 @@ class Snapshotter:
         if self._last_turn and not self._last_turn.cancel():
             self._turns.lock.release()
 
+    def _is_followed(self) -> bool:
+        return self._view.task.number in self._status.followed
+
     def _ended(self, copied: asyncio.Event, _: object) -> None:
         self._turns.lock.release()
         copied.set()
@@ -103,10 +109,12 @@ class Snapshotter:
 
     async def _write(self, copied: asyncio.Event) -> None:
         began, self._cpu_seconds, self._view.replay_seconds = time.monotonic(), 0.0, 0.0
+        busy_before = time.thread_time()
         await self._changelog.snapshot(self._parts(copied))
-        seconds = time.monotonic() - began
-        # On a slow link it is the time on the wire that must leave room for the records.
-        self._turns.rests_until = time.monotonic() + max(REST * self._cpu_seconds, seconds)
+        seconds, busy = time.monotonic() - began, time.thread_time() - busy_before
+        # In a backlog the records have had most of that time, which counts as rest. On a slow link it went
+        # on the wire, which must leave as much for the records.
+        self._turns.rests_until = time.monotonic() + max(REST * self._cpu_seconds, seconds) - busy
         self._status.meters.snapshots.observe(seconds)
         self._view.show_sizes(self._changelog.snapshot_bytes, self._changelog.journal_bytes)
 

@@ -74,6 +74,7 @@ class Status:
     url: str = ""  # this worker's
     owners: list[str | None] = field(default_factory=list)  # each task's worker's URL; None while it moves
     assigned: frozenset[int] = frozenset()
+    followed: frozenset[int] = frozenset()  # those of its tasks for which another worker has a standby
     running: dict[int, Running] = field(default_factory=dict)
     has_settled: bool = False  # since this worker joined, every task of the group has been in service
     reachable: bool = False

@@ -20,6 +20,7 @@ from redraftd.kafka.protocol import Client
 from redraftd.kafka.registry import Registry
 from redraftd.kafka.runner import IN_FLIGHT, Host, Runner
 from redraftd.kafka.send_window import SendWindow
+from redraftd.kafka.standby import Standby, code_digest
 from redraftd.kafka.status import Status
 from redraftd.kafka.topics import SOURCES, Layout, ensure_topics
 from redraftd.kafka.watermarks import Watermarks
@@ -32,11 +33,14 @@ class Worker:
     def __init__(self, status: Status, layout: Layout, client: Client) -> None:
         self._status, self._layout, self._client = status, layout, client
         self._assignor = Assignor(
-            Claim(status.url, version=VERSION, topics=layout.names, task_count=layout.tasks)
+            Claim(
+                status.url, version=VERSION, topics=layout.names, task_count=layout.tasks, code=code_digest()
+            )
         )
         sources = [layout.names[source] for source in SOURCES]
         self._group = Group(status.config, sources, self._assignor, self._on_revoked, self._on_assigned)
         self._runners: dict[int, Runner] = {}
+        self._standbys: dict[int, Standby] = {}
         registry = status.config.input.registry
         window = SendWindow(status.config.limits.budget.in_flight_bytes // IN_FLIGHT)
         self._host = Host(status, layout, Registry(registry) if registry else None, window)
@@ -63,6 +67,7 @@ class Worker:
         finally:
             status.stopping, self._leave_at = True, -math.inf
             fetcher.stop()
+            self._stand_by([])
             await self._retire_all()
             for job in jobs:
                 job.cancel()
@@ -73,7 +78,7 @@ class Worker:
         """A worker that must stop runs on, while the others take its tasks in turn."""
         status, now = self._status, time.monotonic()
         self._leave_at = min(self._leave_at, now + HANDOVER_SECONDS)
-        has_peers = any(url not in (None, status.url) for url in status.owners)
+        has_peers = bool(status.followed) or any(url not in (None, status.url) for url in status.owners)
         return bool(self._runners) and has_peers and status.reachable and now < self._leave_at
 
     async def _poll_group(self) -> None:
@@ -94,6 +99,7 @@ class Worker:
 
     def _on_assigned(self, partitions: set[TopicPartition], generation: int) -> None:
         status, share = self._status, self._assignor.share
+        status.followed = frozenset(share.followed)
         if self._assignor.sent.leaving and not share.relieved:
             self._leave_at = -math.inf
         if time.monotonic() > self._leave_at or share.refusal:
@@ -110,12 +116,20 @@ class Worker:
         for number in share.tasks:
             # Only here does a producer start. On an old assignment, it would fence the rightful owner.
             if number not in self._runners:
-                self._runners[number] = Runner(number, self._host)
+                self._runners[number] = Runner(number, self._host, self._standbys.pop(number, None))
             self._runners[number].assign(
                 {p for p in partitions if p.partition % self._layout.tasks == number}
             )
+        self._stand_by(share.standbys)
         self._generation, self._may_rejoin = generation, True
         self._claim()
+
+    def _stand_by(self, tasks: list[int]) -> None:
+        for number in self._standbys.keys() - tasks:
+            self._standbys.pop(number).job.cancel()
+        for number in tasks - self._standbys.keys():
+            partition = TopicPartition(self._layout.names["state"], number)
+            self._standbys[number] = Standby(self._status.config, partition, self._host.replica(number))
 
     def _claim(self) -> None:
         running = self._status.running
@@ -126,12 +140,14 @@ class Worker:
             generation=self._generation,
             idle=idle,
             leaving=self._status.stopping,
+            standbys={number: standby.progress for number, standby in self._standbys.items()},
         )
 
     def _needs_assignment(self) -> bool:
-        """To let go of tasks, to start one that has failed, or to say that all are restored or must go."""
+        """To let go of tasks, to start one that has failed, or to say what is restored or must go."""
         share, claim, sent = self._assignor.share, self._assignor.claim, self._assignor.sent
         has_news = not claim.idle and set(sent.held) - set(sent.idle) != set(claim.held)
+        has_news |= any(now not in ("restoring", sent.standbys.get(n)) for n, now in claim.standbys.items())
         is_missing = not self._status.assigned <= self._runners.keys()
         is_leaving = claim.leaving and not sent.leaving
         return share.releasing or is_missing or is_leaving or (share.settled is False and has_news)

@@ -1,0 +1,20 @@
+"""The engines share the event loop with each other, and with the I/O."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+IO_TURNS = 8  # a request takes several turns of the loop
+
+
+class Slices:
+    def __init__(self) -> None:
+        self._lock = asyncio.Lock()
+
+    @asynccontextmanager
+    async def one(self) -> AsyncIterator[None]:
+        """One slice of work at a time, with I/O in between."""
+        async with self._lock:
+            yield
+            for _ in range(IO_TURNS):
+                await asyncio.sleep(0)
