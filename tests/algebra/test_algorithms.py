@@ -8,6 +8,7 @@ from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.model_selection import KFold
 
 from redraft.algebra import Free, cross_validate, leave_one_out, registry, train
+from redraft.algebra.batch import as_dictionaries, as_rows
 from redraft.algebra.laws import assert_same
 from redraft.algebra.validation import complements
 from redraft.classifiers import FullBayes, NaiveBayes
@@ -98,3 +99,9 @@ def test_a_table_of_numbers_gives_what_its_records_give(kind, gaps):
     assert_same(by_column, by_record)
     assert by_column.records == by_record.records
     assert by_column.answer_many(X) == pytest.approx(by_column.answer_many(X.tolist()))
+
+
+def test_dictionaries_made_in_bulk_equal_those_made_singly():
+    rows = as_rows([{"a": 1.5, "b": "x", "c": True}, {}, {"c": False, "a": "b", "d": {"e": 0}}])
+    assert repr(as_dictionaries(rows)) == repr([rows.record(row) for row in range(3)])
+    assert as_dictionaries(as_rows([{}])) == [{}]

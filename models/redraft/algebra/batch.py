@@ -1,8 +1,8 @@
 """What a model learns from."""
 
-from collections.abc import Callable, Iterator
-from functools import cache, cached_property, lru_cache
-from itertools import pairwise
+from collections.abc import Iterator
+from functools import lru_cache
+from itertools import islice, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +10,7 @@ import numpy as np
 from redraft.compiled import Array
 from redraft.features.frames import BARE, as_record, as_rows, as_table, cut, length, select
 from redraft.features.records import MAX_FIELDS, PACK_ERRORS, from_records, pack, unpack
-from redraft.features.rows import Rows
+from redraft.features.rows import BOOLEAN, Rows, Value
 from redraft.parsing.decimals import doubles
 from redraft.parsing.numbers import LONG
 from redraft.pool import NO_CLASS
@@ -19,9 +19,9 @@ __all__ = [
     "BARE",
     "LEARN",
     "Batch",
-    "CachedRows",
     "NumericTable",
     "as_columns",
+    "as_dictionaries",
     "as_record",
     "as_rows",
     "as_table",
@@ -112,12 +112,16 @@ def chosen_runs(edges: Array, is_chosen: Array) -> tuple[Array, Array]:
     return np.flatnonzero(is_chosen.repeat(sizes)), np.concatenate(([0], sizes[is_chosen].cumsum()))
 
 
-class CachedRows(Rows):
-    """Rows that spell each symbol once, for making many dictionaries."""
-
-    @cached_property
-    def symbol(self) -> Callable[[int], str]:
-        return cache(Rows(*self).symbol)
+def as_dictionaries(rows: Rows) -> list[dict[str, Value]]:
+    """Every `Rows.record`, with no Python work for each value."""
+    name, text, number = (rows.cells[column] for column in ("name", "text", "number"))
+    symbols, is_text, is_boolean = np.empty(len(rows.hashes), object), text >= 0, text == BOOLEAN
+    for symbol in np.flatnonzero(np.bincount(np.concatenate((name, text[is_text])))).tolist():
+        symbols[symbol] = rows.symbol(symbol)
+    values = number.astype(object)
+    values[is_text], values[is_boolean] = symbols[text[is_text]], number[is_boolean] != 0
+    pairs = zip(symbols[name].tolist(), values.tolist(), strict=True)
+    return [dict(islice(pairs, size)) for size in np.diff(rows.start).tolist()]
 
 
 def packed(x: Any) -> bytes | None:

@@ -62,7 +62,9 @@ class Deferred(Online):
     @property
     def fitted(self) -> Any:
         if self._fitted is None:
-            self._fitted = self._fit()
+            fit = self._fit()
+            if self._fitted is None:  # or another thread's came first, and a kernel may be reading it
+                self._fitted = fit
         return self._fitted
 
     @cached_property
@@ -73,10 +75,16 @@ class Deferred(Online):
         return header
 
     def _schedule(self, room_taken: int) -> None:
-        """Forget the fit, and say which records bring on the next."""
+        """Say which records bring on the next fit."""
         header, room = self.summary.waiting.header, self._fitted_records() * self.options.refresh
         header[ROOM], header[LIMIT] = int(min(max(room, 1), MAX_WAITING)) - room_taken, int(self._limit())
-        header[FOREST], self._fitted = 0, None
+
+    def _forget_fit(self) -> None:
+        self.summary.waiting.header[FOREST], self._fitted = 0, None
+
+    def _begin(self, summary: Any) -> None:
+        super()._begin(summary)
+        self._forget_fit()  # the summary may have been another model's
 
     def _flush(self) -> None:
         waiting = self.summary.waiting
@@ -84,6 +92,7 @@ class Deferred(Online):
             self._absorb(waiting.words)
             waiting.header[USED] = 0
         self._schedule(0)
+        self._forget_fit()
 
     def _pack(self, batch: Batch, first: int, room: int) -> tuple[Array, Array, int, int]:
         return _records.pack(*batch.rows[:3], *batch[1:], first, self._limit(), room)
@@ -107,7 +116,7 @@ class Deferred(Online):
 
     def renumber(self, numbers: Array) -> None:
         _records.renumber(self.summary.waiting.words, numbers)
-        self.summary.waiting.header[FOREST], self._fitted = 0, None
+        self._forget_fit()
 
     def memory_bytes(self) -> int:
         """Of the waiting records and the fit."""

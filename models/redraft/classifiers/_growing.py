@@ -141,7 +141,10 @@ def grow(grower: Grower, weight: Array, least: float) -> int:
         level, slot = pending[count, _LEVEL] + 1, pending[count, _SLOT]
         if not pending[count, _IS_COUNTED]:
             _count(grower, weight, 1.0, begin, end, histograms[slot])
-            _list_held(histograms[slot], ranks[slot]) if node else list_ranks(grower.bins, ranks[slot])
+            if node:
+                _list_held(histograms[slot], ranks[slot])
+            else:  # the root holds them all
+                list_ranks(grower.bins, ranks[slot])
         if size + 2 <= len(nodes):  # only a record that repeats a field can make more leaves than records
             split(nodes, node, size, histograms[slot], ranks[slot], grower.bins, grower.scratch, least)
         if not nodes[node, CHILD]:

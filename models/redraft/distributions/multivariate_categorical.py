@@ -11,7 +11,7 @@ import numpy as np
 from msgspec import Meta
 
 from redraft import storage
-from redraft.algebra.batch import Batch, CachedRows, owners
+from redraft.algebra.batch import Batch, as_dictionaries, owners
 from redraft.algebra.distribution import Distribution
 from redraft.algebra.monoid import Settings, require
 from redraft.compiled import Array, kernel
@@ -54,10 +54,8 @@ class MultivariateCategorical(Distribution):
         return self.run_each([self], batch, batch.edges)
 
     def run_each(self, models: Sequence[Self], batch: Batch, edges: Array) -> Array:
-        rows, answers = CachedRows(*self.chosen(batch.rows)), []
-        steps = zip(
-            owners(edges).tolist(), joint_keys(Rows(*rows)).tolist(), batch.learn.tolist(), strict=True
-        )
+        rows, answers, new = self.chosen(batch.rows), [], {}
+        steps = zip(owners(edges).tolist(), joint_keys(rows).tolist(), batch.learn.tolist(), strict=True)
         for record, (owner, key, learn) in enumerate(steps):
             summary = models[owner].summary
             seen, total = summary.counts.get(key, 0), summary.total
@@ -67,7 +65,11 @@ class MultivariateCategorical(Distribution):
                 if seen or len(summary.counts) < self.options.max_values:
                     summary.counts[key] = seen + 1
                     if not seen:
-                        summary.values[key] = rows.record(record)
+                        new[record] = summary, key
+        if new:
+            combinations = as_dictionaries(rows.take(np.array(list(new))))
+            for (summary, key), values in zip(new.values(), combinations, strict=True):
+                summary.values[key] = values
         return np.array(answers)
 
     def merge(self, other: Self) -> None:
