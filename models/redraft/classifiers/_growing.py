@@ -160,7 +160,7 @@ def grow(grower: Grower, weight: Array, least: float) -> int:
         is_large_open = level < grower.depth and _is_mixed(grower, large[1], large[2])
         subtracts = grower.is_whole and is_large_open and slot + is_small_open < len(histograms)
         if is_large_open:
-            count = _push(pending, count, (*large, level, slot, int(subtracts)))
+            count = _push(pending, count, (large[0], large[1], large[2], level, slot, int(subtracts)))
         if not subtracts:
             _clear(histograms[slot], ranks[slot])
         elif is_small_open:
@@ -170,7 +170,7 @@ def grow(grower: Grower, weight: Array, least: float) -> int:
         else:
             _count(grower, weight, -1.0, small[1], small[2], histograms[slot])
         if is_small_open:
-            count = _push(pending, count, (*small, level, slot, int(subtracts)))
+            count = _push(pending, count, (small[0], small[1], small[2], level, slot, int(subtracts)))
     return size
 
 
