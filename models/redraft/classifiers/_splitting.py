@@ -12,7 +12,7 @@ import numpy as np
 from redraft.classifiers._sorting import sort
 from redraft.classifiers._trees import CHILD, CLASSES, FIELD, HIGH, LOW, MISSING
 from redraft.compiled import Array, inner, kernel
-from redraft.compiled.lanes import LANES, any_positive, broadcast, load, multiply_add, store, where_less
+from redraft.compiled.lanes import LANES, any_positive, broadcast, load, store, where_less
 from redraft.parsing.chars import unsigned
 
 BinCount = Annotated[int, msgspec.Meta(ge=2, le=65536, description="Sort a field into about this many bins.")]
@@ -133,20 +133,20 @@ def _scan(
         left_0, left_1 = load(scratch.left, 0), load(scratch.left, LANES)  # two classes stay in registers
         while ranks[unsigned(at)] < end:
             rank = ranks[unsigned(at)]
-            left_0 = multiply_add(left_0, carried, load(histogram, rank))
-            left_1 = multiply_add(left_1, carried, load(histogram, size + rank))
+            left_0 = left_0 * carried + load(histogram, rank)
+            left_1 = left_1 * carried + load(histogram, size + rank)
             right_0, right_1, left = total_0 - left_0, total_1 - left_1, left_0 + left_1
-            left_squares = multiply_add(left_0, left_0, left_1 * left_1)
-            right_squares = multiply_add(right_0, right_0, right_1 * right_1)
+            left_squares = left_0 * left_0 + left_1 * left_1
+            right_squares = right_0 * right_0 + right_1 * right_1
             for label in range(2, classes):
                 own = load(histogram, label * size + rank)
-                part = multiply_add(load(scratch.left, label * LANES), carried, own)
+                part = load(scratch.left, label * LANES) * carried + own
                 store(scratch.left, label * LANES, part)
                 rest, left = broadcast(totals[label]) - part, left + part
-                left_squares = multiply_add(part, part, left_squares)
-                right_squares = multiply_add(rest, rest, right_squares)
+                left_squares = part * part + left_squares
+                right_squares = rest * rest + right_squares
             right = whole - left
-            score = multiply_add(left_squares, right, right_squares * left) / (left * right)
+            score = (left_squares * right + right_squares * left) / (left * right)
             score = where_less(where_less(left, right, left, right), lightest, zero, score)
             store(scores, at * LANES, score)
             best = where_less(best, score, score, best)

@@ -1,6 +1,7 @@
 """Four floats in one vector register, for the loops that LLVM does not vectorise by itself.
 
 Within a kernel, `+`, `-`, `*` and `/` work on them lane by lane. Narrower registers are used in pairs.
+No two operations are fused, so every processor rounds alike.
 """
 
 import operator
@@ -71,17 +72,6 @@ def broadcast(_: Any, number: Any) -> Any:
         return lanes
 
     return _LANES(types.float64), build
-
-
-@_intrinsic
-def multiply_add(_: Any, a: Any, b: Any, c: Any) -> Any:
-    """`a * b + c`, in one instruction where the processor has it."""
-
-    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        shape, name = ir.FunctionType(_VECTOR, [_VECTOR] * 3), f"llvm.fmuladd.v{LANES}f64"
-        return builder.call(cgutils.get_or_insert_function(builder.module, shape, name), arguments)
-
-    return _LANES(_LANES, _LANES, _LANES), build
 
 
 @_intrinsic
