@@ -13,12 +13,11 @@ from redraft.compiled import Array
 from redraft.cores import in_parts
 from redraft.errors import RedraftError
 from redraft.features.rows import Rows, hash_texts
-from redraft.pool import Defers, Pool, Revision, Steps, Verdicts
-from redraft.revision.default import step, unused
+from redraft.pool import Pool, Revision, Steps, Verdicts
+from redraft.revision.default import approval, step, unused
 from redraft.revision.default.derived.deriver import Deriver
 from redraft.revision.default.derived.tenant import FORMAT, Tenant
 from redraft.revision.default.encoding.formulas import Formulas
-from redraft.revision.default.search import rejections
 from redraft.revision.default.search.expert import Expert
 from redraft.revision.default.search.wording import RuleWriter, Wording
 from redraft.revision.default.storage.buffer import Buffer, blank, layout_for
@@ -192,7 +191,7 @@ class RulePool(Pool):
     def describe(self, slot: int) -> dict[str, Any]:
         buffer, wording = self._models[slot].buffer, self._wording(slot)
         rule, used = buffer.state("rule"), buffer.in_use()
-        waits = _waits(buffer)
+        waits, (defers, pending_defers) = approval.waits(buffer), approval.defers(buffer)
         return {
             "bytes": layout_for(used).size + self._deriver.bytes_of(slot),
             "rule": wording.text,
@@ -203,8 +202,8 @@ class RulePool(Pool):
             "drift": float(buffer.state("drift")["reported"]),
             "overflow": int(buffer.state("vocabulary")["overflow"]),
             "remembered": used.exemplars,
-            "defers": _defers(rule["defers"], rule["revision"]),
-            "pending_defers": _defers(rule["proposed_defers"], rule["drafted"]) if waits else None,
+            "defers": defers,
+            "pending_defers": pending_defers if waits else None,
         }
 
     def bytes_of(self, slot: int) -> int:
@@ -223,24 +222,18 @@ class RulePool(Pool):
         return dict(unused.reasons(buffer, sources, names, hash_texts(names)))
 
     def withdraw(self, slot: int) -> None:
-        model, conditions = self._models[slot], self._expert.conditions
-        rule = model.buffer.state("rule")
-        rule["in_force_size"], rule["revision"] = len(conditions), 0
-        model.buffer.state("rejections")["revision"] = 0
-        model.buffer.in_force()[:], model.wording = conditions, self._writer.first
+        model = self._models[slot]
+        approval.withdraw(model.buffer, self._expert.conditions)
+        model.wording = self._writer.first
 
     def last_number(self, slot: int) -> int:
-        buffer = self._models[slot].buffer
-        return int(max(buffer.state("rule")["drafted"], buffer.state("rejections")["revision"]))
+        return approval.last_number(self._models[slot].buffer)
 
     def number_after(self, slot: int, number: int) -> None:
         buffer = self._models[slot].buffer
         if buffer is self._blank:
             self._place(slot, buffer := buffer.resized(buffer.capacity))
-        rule, spent = buffer.state("rule"), buffer.state("rejections")
-        if _waits(buffer):
-            rule["drafted"] = max(rule["drafted"], number + 1)
-        spent["revision"] = max(spent["revision"], number)
+        approval.number_after(buffer, number)
 
     def approve(self, slot: int, revision: int) -> Revision:
         self._check_pending(slot, revision)
@@ -249,22 +242,8 @@ class RulePool(Pool):
     def reject(self, slot: int, revision: int) -> None:
         self._check_pending(slot, revision)
         old = self._models[slot].buffer
-        learned, earlier = int(old.state("stream")["learned"]), old.part("rejections.rejected")
-        has_lapsed = learned >= old.state("rejections")["until"]
-        edits = rejections.with_edits(earlier[:0] if has_lapsed else earlier, old.in_force(), old.proposed())
         has_edits = self._writer.word(old, old.proposed()).text != self._wording(slot).text
-        self._place(slot, buffer := old.resized(old.capacity._replace(rejected=len(edits))))
-        buffer.part("rejections.rejected")[:] = edits
-        state, rule, trial = map(buffer.state, ("rejections", "rule", "trial"))
-        state["revision"], state["until"] = revision, learned + max(learned, rejections.LEAST_LABELS)
-        for name in "draft", "proposed", "steady":  # the search starts again from the rule in force
-            rule[f"{name}_size"] = rule["in_force_size"]
-            buffer.part(f"rule.{name}")[:] = buffer.part("rule.in_force")
-        defers = _defers(rule["defers"], rule["revision"])
-        if not has_edits:  # so what was rejected is that the other rule gets the last word
-            buffer.state("shared_rule")["barred_until"][rule["proposed_defers"] != defers] = state["until"]
-        rule["proposed_defers"] = defers
-        trial["edits"] = trial["lead"] = trial["squares"] = 0
+        self._place(slot, approval.rejected(old, revision, has_edits))
         self._models[slot].proposal = None
 
     def _check_pending(self, slot: int, revision: int) -> None:
@@ -295,7 +274,7 @@ class RulePool(Pool):
         new, rule = self._writer.word(buffer, buffer.proposed()), buffer.state("rule")
         new_terms = self._new_terms(buffer, old, new)
         rule["drafted"] = max(rule["drafted"], buffer.state("rejections")["revision"] + 1)
-        defers = _defers(rule["defers"], rule["revision"]), _defers(rule["proposed_defers"], rule["drafted"])
+        defers = approval.defers(buffer)
         self._models[slot].proposal = new if pending else None
         if not pending:
             buffer.enact()
@@ -347,17 +326,8 @@ class RulePool(Pool):
         reasons[:] = -1
 
 
-def _waits(buffer: Buffer) -> bool:
-    rule = buffer.state("rule")
-    return bool(rule["drafted"] > max(rule["revision"], buffer.state("rejections")["revision"]))
-
-
 def _move_bits(bits: memoryview, places: dict[int, int]) -> None:
     for old, new in places.items():
         if bits[old >> 3] >> (old & 7) & 1:
             bits[old >> 3] ^= 1 << (old & 7)
             bits[new >> 3] |= 1 << (new & 7)
-
-
-def _defers(sides: Array, revision: int) -> Defers:
-    return bool(sides[0] or not revision), bool(sides[1] or not revision)
