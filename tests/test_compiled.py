@@ -146,13 +146,56 @@ def test_a_second_process_compiles_a_kernel_while_this_one_compiles_another(plug
 from plugin.kernels import answer
 from redraft.compiled import compiled_beside
 from plugin.other import other
-context = compiled_beside(answer, "plugin.program")
+context = compiled_beside(answer, "plugin.program", meanwhile=lambda: print("waiting", end=" "))
 context.__enter__()
 other()
 """
     (plugin / "other.py").write_text("from redraft.compiled import leaf\n@leaf\ndef other(): return 1")
     path = os.pathsep.join(filter(None, [str(plugin.parent), os.environ.get("PYTHONPATH")]))
-    assert run(plugin, first, PYTHONPATH=path) == "0 10 3 5 cached"
+    assert run(plugin, first, PYTHONPATH=path) == "waiting 0 10 3 5 cached"
+
+
+SEPARATE = """
+from redraft.compiled import inner, leaf, separate
+@separate
+def rare(number) -> int:
+    if number > 9:
+        raise ValueError("too large")
+    return 2 * number
+@separate
+def mistaken(number) -> int: return number / 2
+@inner
+def between(number): return rare(number) if number else -1
+@leaf
+def caller(number): return between(number)
+@leaf
+def misled(number): return mistaken(number)
+"""
+LAZY = """
+from plugin.separate import *
+from redraft.compiled import lazily
+with lazily():
+    print(caller(0), len(rare.signatures), caller(4), len(rare.signatures))
+    for kernel in caller, misled:
+        try: kernel(10)
+        except Exception as error: print(error)
+raise SystemExit
+"""
+EAGER = """
+from plugin.separate import *
+print(caller(0), len(rare.signatures), caller(4), bool(caller.stats.cache_hits and rare.stats.cache_hits))
+raise SystemExit
+"""
+
+
+def test_a_separate_kernel_is_compiled_with_its_caller_or_lazily_when_it_is_reached(plugin):
+    (plugin / "separate.py").write_text(SEPARATE)
+    assert run(plugin, LAZY).splitlines() == [
+        "-1 0 8 1",
+        "too large",
+        "plugin.separate:mistaken returns float64, where its annotation says int64.",
+    ]
+    assert run(plugin, EAGER) == "-1 1 8 True"
 
 
 def test_block_distances_equal_the_plain_sums():

@@ -117,6 +117,7 @@ def backtest(
     import msgspec
 
     from redraft import kinds
+    from redraft.compiled import lazily
     from redraft.revision.default.precompile import precompiling
     from redraftd.backtest.late import Timing
     from redraftd.backtest.plan import amended
@@ -128,6 +129,7 @@ def backtest(
         raise RedraftError("Give --predictions and --report a file each.")
     with ExitStack() as stack:
         stack.enter_context(compile_notice())
+        stack.enter_context(lazily())
         settings = amended(load(config), model.keys(), split(model.challenger))
         settings = msgspec.structs.replace(settings, sharing=settings.sharing or share)
         kind = kinds.find(settings.setup().learners["model"].kind)

@@ -10,7 +10,18 @@ import numpy as np
 
 from redraft.compiled.addresses import Array, address_of, array_at, prefetch
 from redraft.compiled.cache import ReadOnlyLocator
-from redraft.compiled.kernels import accessor, compiled_beside, inlined, inner, kernel, leaf, when_compiling
+from redraft.compiled.calls import lazily
+from redraft.compiled.kernels import (
+    accessor,
+    compile_for,
+    compiled_beside,
+    inlined,
+    inner,
+    kernel,
+    leaf,
+    separate,
+    when_compiling,
+)
 
 __all__ = [
     "Array",
@@ -19,13 +30,16 @@ __all__ = [
     "accessor",
     "address_of",
     "array_at",
+    "compile_for",
     "compiled_beside",
     "inlined",
     "inner",
     "int64",
     "kernel",
+    "lazily",
     "leaf",
     "prefetch",
+    "separate",
     "when_compiling",
 ]
 

@@ -14,6 +14,7 @@ from numba.core import event, types
 from numba.core.registry import CPUDispatcher
 
 from redraft.compiled.cache import Cache, source_digest
+from redraft.compiled.calls import stub_for
 from redraft.compiled.pipeline import CalleeCompiler, Compiler
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -48,6 +49,20 @@ def accessor(function: Function) -> Function:
     return _compile(_Inner, function, _nrt=True)
 
 
+def separate(function: Function) -> Function:
+    """A leaf that is compiled on its own, and not into each caller. It returns one number, or nothing.
+
+    That suits a large function with several callers, or one that many runs never reach (see `lazily`).
+    """
+    return _compile(_Separate, function, nogil=True, _nrt=False)
+
+
+def compile_for(function: Callable[..., Any], *examples: object) -> None:
+    """Compile a kernel for arguments of these examples' types."""
+    if isinstance(function, _Kernel):
+        function.compile(tuple(map(function.typeof_pyval, examples)))
+
+
 def when_compiling(callback: Callable[[], None]) -> AbstractContextManager[None]:
     """Within this context, call back again and again while a kernel that is not in the cache is compiled."""
 
@@ -62,10 +77,13 @@ def when_compiling(callback: Callable[[], None]) -> AbstractContextManager[None]
 
 
 @contextmanager
-def compiled_beside(function: Callable[..., Any], module: str) -> Iterator[None]:
-    """If anything has to be compiled in this context, a second process compiles `function` meanwhile.
+def compiled_beside(
+    function: Callable[..., Any], module: str, meanwhile: Callable[[], None]
+) -> Iterator[None]:
+    """If anything has to be compiled in this context, a second process compiles `function`.
 
-    That process runs `module`, which must call the function, and leaves the machine code in the cache.
+    That process runs `module`, which must compile the function, and leaves the machine code in the cache.
+    When this one comes to need the function, it calls `meanwhile` and then waits.
     """
     with ExitStack() as stack:
 
@@ -73,7 +91,7 @@ def compiled_beside(function: Callable[..., Any], module: str) -> Iterator[None]
             if isinstance(function, _Kernel) and not (function.is_called or function.compiler):
                 command = sys.executable, "-P", "-m", module
                 process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-                function.compiler = stack.enter_context(process)
+                function.compiler, function.meanwhile = stack.enter_context(process), meanwhile
                 stack.callback(function.compiler.kill)
 
         with when_compiling(start):
@@ -98,6 +116,7 @@ class _Kernel(CPUDispatcher):  # type: ignore[misc]
         self._cache = Cache(self)
         self.is_called = False
         self.compiler: subprocess.Popen[bytes] | None = None
+        self.meanwhile: Callable[[], None] = lambda: None
 
     @property
     def _numba_type_(self) -> Any:
@@ -109,10 +128,23 @@ class _Kernel(CPUDispatcher):  # type: ignore[misc]
 
     def compile(self, signature: Any) -> Any:
         self.is_called = True
+        self.meanwhile()
         while self.compiler and self.compiler.poll() is None:
             with event.trigger_event(_COMPILING):
                 time.sleep(0.05)
         return super().compile(signature)
+
+    def add_overload(self, compiled: Any) -> None:
+        super().add_overload(compiled)
+        for prepare in compiled.reload_init or ():  # Numba calls these only for code from the cache
+            prepare()
+
+
+class _Separate(_Kernel):
+    @cached_property
+    def _callee(self) -> "_Callee":
+        options = self.targetoptions | {"forceinline": True}  # or the arguments are passed twice
+        return _Inner(cast(FunctionType, stub_for(self.py_func)), options)
 
 
 class _Callee(CPUDispatcher):  # type: ignore[misc]

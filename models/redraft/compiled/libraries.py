@@ -21,6 +21,7 @@ class CalleeLibrary(Library):
     """The code of one function, as it was lowered."""
 
     def finalize(self) -> None:
+        self._reload_init.update(*(library._reload_init for library in self._linking_libraries))
         self._finalized = True
 
     def _get_module_for_linking(self) -> Any:

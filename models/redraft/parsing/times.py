@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 import numpy as np
 from numpy.typing import NDArray
 
-from redraft.compiled import Array, inner, int64, kernel, leaf
+from redraft.compiled import Array, inner, int64, kernel, leaf, separate
 from redraft.parsing.chars import chars_of, peek, place_of, trim, word_at, word_key
 from redraft.parsing.numbers import decimal_in
 
@@ -125,7 +125,7 @@ def time_of_count(number: float) -> int:
     return int64(np.rint(number * (1000 * _SCALES[unit])))
 
 
-@leaf
+@separate
 def time_in(chars: Array, at: int, end: int) -> int:
     """Microseconds since 1970, MIDNIGHT plus those of a bare time of day, or one of CAUSES."""
     at, end = trim(chars, at, end)

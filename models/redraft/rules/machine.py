@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from redraft.compiled import Array, inner, kernel, leaf
+from redraft.compiled import Array, kernel, leaf, separate
 from redraft.features.rows import EMPTY_LIST_HASH, Rows
 from redraft.parsing import decimals
 from redraft.parsing.numbers import number_in
@@ -154,7 +154,7 @@ def _member(table: Array, step: Any, a: Register) -> int:
     return int(TRUE * found)
 
 
-@leaf
+@separate
 def _other(chars: Chars, registers: Array, step: Any) -> int:
     """The rarer steps. One that gives a value, not a truth, writes it here."""
     a, op = registers[step.a], step.op
@@ -184,7 +184,7 @@ def _other(chars: Chars, registers: Array, step: Any) -> int:
     return UNKNOWN
 
 
-@inner
+@separate
 def _measure(chars: Chars, registers: Array, step: Any, offsets: Array) -> float:
     """The steps that make a number of text or of times."""
     if step.op == COUNT:
@@ -197,7 +197,7 @@ def _measure(chars: Chars, registers: Array, step: Any, offsets: Array) -> float
     return clock.hour(time) if step.op == HOUR else clock.weekday(time)
 
 
-@leaf
+@separate
 def _on_nested(chars: Chars, registers: Array, step: Any, rows: Rows, row: int) -> int:
     """The steps that take a list as well as text."""
     a, b, out = registers[step.a], registers[step.b], registers[step.out]

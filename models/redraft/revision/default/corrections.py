@@ -6,7 +6,7 @@ although most corrections find no exemplar.
 
 import numpy as np
 
-from redraft.compiled import Struct, inner
+from redraft.compiled import Struct, inner, separate
 from redraft.pool import NO_CLASS
 from redraft.revision.default import dispersion
 from redraft.revision.default.ensemble import decision, members, recent_labels, stacking
@@ -21,7 +21,7 @@ from redraft.revision.default.state.rule import Conditions
 REFIT_SHARE = 0.125
 
 
-@inner
+@separate
 def correct(tenant: Struct, scratch: Struct, expert: Conditions, label: int) -> bool:
     """Give the record numbered `record.seq` this label, or none. Return whether the rule was revised."""
     record, exemplars = scratch.record, exemplars_of(tenant)

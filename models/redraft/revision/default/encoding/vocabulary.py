@@ -5,7 +5,7 @@ The first few are kept at first sight. Later ones must be seen twice, so ids tak
 
 import numpy as np
 
-from redraft.compiled import Struct, inner, int64
+from redraft.compiled import Struct, inner, int64, separate
 from redraft.features.rows import BOOLEAN, Rows, mix
 from redraft.parsing.numbers import LONG, is_whole, number_in
 from redraft.revision.default.encoding.ranks import rank
@@ -46,7 +46,7 @@ REMEMBERED_NAMES = 1024  # of a batch, each with the field that it last stood fo
 LARGEST = 1e38  # numbers are remembered in single precision
 
 
-@inner
+@separate
 def encode(tenant: Struct, record: Struct, rows: Rows, row: int, admit: bool) -> None:
     """Code a record's values. Count the names and categories that are new, and keep them if told to."""
     for number in range(tenant.capacity.fields):

@@ -1,6 +1,6 @@
 """The search: try each small edit of the draft on the exemplars, and make the most profitable."""
 
-from redraft.compiled import Struct, inner
+from redraft.compiled import Struct, inner, separate
 from redraft.revision.default.ensemble import members
 from redraft.revision.default.ensemble.decision import doubted_of
 from redraft.revision.default.search.budget import spend
@@ -221,8 +221,8 @@ def _apply(tenant: Struct, search: Struct, term: Struct) -> None:
         doubted_of(tenant)[term.name] = False
 
 
-@inner
-def _best_edit(tenant: Struct, search: Struct, expert: Conditions) -> bool:
+@separate
+def best_edit(tenant: Struct, search: Struct, expert: Conditions) -> bool:
     count_cover(tenant, search, draft_of(tenant))
     set_prices(tenant, search)
     search.best_profit = 0
@@ -245,7 +245,7 @@ def revise(tenant: Struct, search: Struct, expert: Conditions) -> None:
     search.effort, edits = 0, 0
     while tenant.search.due and edits < MAX_EDITS and tenant.search.budget >= 0:
         _link(tenant, draft_of(tenant))
-        tenant.search.due = _best_edit(tenant, search, expert)
+        tenant.search.due = best_edit(tenant, search, expert)
         if tenant.search.due:
             _apply(tenant, search, search.best)
             edits += 1
@@ -297,7 +297,7 @@ def start_over(tenant: Struct, search: Struct, expert: Conditions) -> bool:
     _link(tenant, draft_of(tenant))
     tenant.search.failures, tenant.search.due = 0, True
     for _ in range(MAX_RESTART_EDITS):
-        if not _best_edit(tenant, search, expert):
+        if not best_edit(tenant, search, expert):
             break
         _apply(tenant, search, search.best)
     mistakes, changes = _loss(tenant, search)
