@@ -10,7 +10,7 @@ from benchmarks.daemon.streams import Stream
 from redraftd.broker import Broker
 
 PORTION = 1_000_000
-STEADY_SECONDS = 90  # in which each task takes a snapshot
+STEADY_SECONDS = 90  # the journals reach `limits.replay_seconds` in about half of this
 
 
 def feed(rig: Rig, stream: Stream, first_seed: int = 0) -> float:
@@ -50,19 +50,20 @@ def tenants(broker: Broker) -> None:
 
 
 def full(broker: Broker, count: int = 10_000) -> None:
-    """Killed at the end of a backlog, when its journals are longest, and again in steady running.
+    """Killed in steady running, and again at the end of a backlog, when its journals are longer.
 
     The tenants start as copies of a few that have learned 1,500 records each, as `taught` describes.
     """
     stream = Stream(records=1500 * count, tenants=count, zipf=False, noise=0.02)
     with running(broker, "rule", stream, taught=True) as rig:
-        backlog = replace(stream, records=100 * count)
-        title = f"{count:,} full tenants of `rule`, after a backlog of {backlog.records:,}"
-        report(title, rig, feed(rig, backlog, first_seed=1), backlog.records)
         Timer(STEADY_SECONDS, (done := Event()).set).start()
         before = rig.cpu()
         sent = rig.trickle(stream, done)
-        report(f"The same, after {STEADY_SECONDS} s at {RATE:,} a second", rig, rig.cpu() - before, sent)
+        title = f"{count:,} full tenants of `rule`, after {STEADY_SECONDS} s at {RATE:,} a second"
+        report(title, rig, rig.cpu() - before, sent)
+        backlog = replace(stream, records=50 * count)
+        title = f"The same, after a backlog of {backlog.records:,}"
+        report(title, rig, feed(rig, backlog, first_seed=1), backlog.records)
 
 
 def waiting(broker: Broker) -> None:

@@ -1,7 +1,8 @@
 """The longest pause in predictions: python -m benchmarks.daemon.pauses [RECORDS_PER_TENANT]
 
-Two workers serve 2,000 tenants. They run steadily, through some snapshots, and are then replaced in turn,
-as in a rolling restart. A pause is the time from producing a record to reading its prediction.
+Two workers serve 2,000 tenants, which start as copies of a few taught ones. They run steadily, through some
+snapshots, and are then replaced in turn by workers of the same code, as in a rolling restart. A pause is the
+time from producing a record to reading its prediction.
 """
 
 import sys
