@@ -27,6 +27,7 @@ from redraftd.kafka.watermarks import Watermarks
 
 LEAVE_SECONDS = 5  # after which the group finds out by the session's timeout
 HANDOVER_SECONDS = 15  # then all go at once, so that half of Kubernetes' default grace period is left
+STANDBY_SECONDS = 10  # more, if each task has a standby, and so needs no time for a snapshot
 
 
 class Worker:
@@ -76,10 +77,14 @@ class Worker:
 
     def _is_handing_over(self) -> bool:
         """A worker that must stop runs on, while the others take its tasks in turn."""
-        status, now = self._status, time.monotonic()
-        self._leave_at = min(self._leave_at, now + HANDOVER_SECONDS)
+        status = self._status
+        self._leave_at = min(self._leave_at, time.monotonic() + HANDOVER_SECONDS)
         has_peers = bool(status.followed) or any(url not in (None, status.url) for url in status.owners)
-        return bool(self._runners) and has_peers and status.reachable and now < self._leave_at
+        return bool(self._runners) and has_peers and status.reachable and not self._is_overdue()
+
+    def _is_overdue(self) -> bool:
+        are_followed = self._runners.keys() <= self._status.followed
+        return time.monotonic() > self._leave_at + STANDBY_SECONDS * are_followed
 
     async def _poll_group(self) -> None:
         while True:
@@ -102,7 +107,7 @@ class Worker:
         status.followed = frozenset(share.followed)
         if self._assignor.sent.leaving and not share.relieved:
             self._leave_at = -math.inf
-        if time.monotonic() > self._leave_at or share.refusal:
+        if self._is_overdue() or share.refusal:
             return
         status.assigned, status.owners, status.joining_since = frozenset(share.tasks), share.owners, None
         status.has_settled |= None not in share.owners if share.settled is None else share.settled
