@@ -16,7 +16,7 @@ _threads: ContextVar[tuple[ThreadPoolExecutor, int] | None] = ContextVar("thread
 
 @contextmanager
 def all_cores() -> Iterator[None]:
-    """Outside this context, as in a worker, everything runs on the caller's thread."""
+    """Outside this context, as in a running task, everything runs on the caller's thread."""
     count = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     with ThreadPoolExecutor(count, "cores") as threads:
         token = _threads.set((threads, count) if count > 1 else None)

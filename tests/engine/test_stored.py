@@ -31,3 +31,13 @@ def test_damaged_state_gets_a_clear_error():
         with pytest.raises(RedraftError, match="stored state"):
             run.restart()
         store[key] = whole
+
+
+def test_what_is_learned_while_a_snapshot_is_compressed_stays_out_of_it():
+    runs = [Cluster(model={"rule": "a > 5"}) for _ in range(2)]
+    lessons = [record(n, n % 10 > 3, features={"a": n % 10}) for n in range(200)]
+    for run in runs:
+        run.send("instances", *lessons[:150])
+    expected, copies = dict(runs[0].tasks[0].snapshot()), dict(runs[1].tasks[0].copy_state())
+    runs[1].send("instances", *lessons[150:])
+    assert {name: part.dump() for name, part in copies.items()} == expected

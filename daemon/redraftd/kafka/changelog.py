@@ -19,6 +19,7 @@ import msgspec
 from aiokafka import TopicPartition
 from msgspec.structs import replace
 
+from redraft.cores import all_cores
 from redraft.errors import RedraftError
 from redraft.storage import Format
 from redraftd.engine.messages import Outgoing
@@ -34,6 +35,7 @@ VERSION = 2  # of the head. It rises whenever an earlier worker could not read w
 HEAD = b"head"
 TRANSACTION_BYTES = 8 << 20  # of a snapshot, which is then never in memory whole
 RESTORE_BYTES = 16 << 20  # likewise
+BRIEF_BYTES = 4 * CHUNK_BYTES  # in place of TRANSACTION_BYTES, since a record waits for up to four of those
 TOMBSTONES = 20_000  # in one transaction of a restore, which then has about 300 KB
 GAP = 10**9  # chunk numbers left for the journal during a snapshot, which is years of commits
 MORE, LAST = b"\0", b"\1"  # a chunk's first byte says whether it ends a block
@@ -192,10 +194,15 @@ class Changelog:
         for chunk in self._split(data):
             self._staged.append(chunk)
             self._staged_bytes += len(chunk)
-            if self._staged_bytes >= min(self._writer.window.size(), TRANSACTION_BYTES):
+            if self._staged_bytes >= self._transaction_bytes():
                 async with self._turn:
                     await self._commit(self._take_staged())
         return first, self._head.next + len(self._staged)
+
+    def _transaction_bytes(self) -> int:
+        """Of a snapshot. Small commits meanwhile mean that there is no backlog, and so latency counts."""
+        is_live = self._carried and len(self._carried[-1]) < CHUNK_BYTES
+        return min(self._writer.window.size(), BRIEF_BYTES if is_live else TRANSACTION_BYTES)
 
     def _take_staged(self) -> Outgoing:
         records, self._staged = _numbered(self._head.next, self._staged), []
@@ -276,9 +283,10 @@ class Replica:
         self._head, self.parts = head, self.parts | stored.parts
 
     def _replay(self, block: bytes) -> None:
-        began = time.thread_time()
-        self.task.replay(block)
-        self.replay_seconds += time.thread_time() - began
+        began = time.process_time()
+        with all_cores():
+            self.task.replay(block)
+        self.replay_seconds += time.process_time() - began
         self.journal_bytes += len(block)
 
 
