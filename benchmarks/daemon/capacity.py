@@ -26,12 +26,13 @@ def restore_seconds(rig: Rig) -> float:
     return max(log["seconds"] for log in rig.deployment.workers[-1].logs("restored"))
 
 
-def report(title: str, rig: Rig, seconds: float, records: int) -> None:
+def report(title: str, rig: Rig, seconds: float, records: int, taught: bool = False) -> None:
+    """The state is not compared with the input if most of it was `taught` without any."""
     peak, began = rig.peak_gib(), time.monotonic()
     logs = rig.broker.data.glob(f"topics/{rig.deployment.topics['state']}-*/*.log")
-    stored = sum(path.stat().st_size for path in logs) / rig.sent_bytes
+    stored = "" if taught else f"{sum(path.stat().st_size for path in logs) / rig.sent_bytes:.2f}"
     restore = restore_seconds(rig)
-    before = f"{1e6 * seconds / records:.1f} | {peak:.2f} | {stored:.2f}"
+    before = f"{1e6 * seconds / records:.1f} | {peak:.2f} | {stored}"
     after = f"{restore:.1f} | {time.monotonic() - began:.0f} | {rig.peak_gib():.2f}"
     print(f"| {title} | {before} | {after} |", flush=True)
 
@@ -60,10 +61,10 @@ def full(broker: Broker, count: int = 10_000) -> None:
         before = rig.cpu()
         sent = rig.trickle(stream, done)
         title = f"{count:,} full tenants of `rule`, after {STEADY_SECONDS} s at {RATE:,} a second"
-        report(title, rig, rig.cpu() - before, sent)
+        report(title, rig, rig.cpu() - before, sent, taught=True)
         backlog = replace(stream, records=50 * count)
         title = f"The same, after a backlog of {backlog.records:,}"
-        report(title, rig, feed(rig, backlog, first_seed=1), backlog.records)
+        report(title, rig, feed(rig, backlog, first_seed=1), backlog.records, taught=True)
 
 
 def waiting(broker: Broker) -> None:
