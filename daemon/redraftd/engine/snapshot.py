@@ -285,6 +285,7 @@ class Snapshots:
         self._models.scorecards.put(number, saved.scorecards)
         self._budgets.put(number, saved.budget)
         self._models.open(number, setup, saved.models)
+        self._models.sizes.resume(number, int(tenants.table["learned"][number]))
         if saved.review:
             self._reviews.load(number, saved.review)
         else:

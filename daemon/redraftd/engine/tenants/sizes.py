@@ -54,6 +54,10 @@ class Sizes:
         self.table[tenant] = 0
         self.due.discard(tenant)
 
+    def resume(self, tenant: int, lessons: int) -> None:
+        """Of one that was restored, which would otherwise be measured as often as a new one."""
+        self.table["lessons"][tenant] = lessons
+
     def count_lessons(self, taught: TenantNumbers) -> None:
         np.add.at(self.table["lessons"], taught, 1)
         self.due.update(taught[self.table["lessons"][taught] >= self.table["measure_at"][taught]].tolist())
