@@ -75,6 +75,20 @@ def test_the_cache_follows_what_a_kernel_depends_on_and_nothing_else(plugin):
     assert run(plugin) == "1 20 4 6 compiled"
 
 
+KILLED = """
+from numba.core.caching import IndexDataCacheFile
+import os
+IndexDataCacheFile._save_data = lambda *_: os._exit(0)
+"""
+
+
+def test_a_process_that_dies_while_it_saves_a_kernel_leaves_no_stale_code(plugin):
+    run(plugin)
+    edit(plugin / "kernels.py", "pair.low", "pair.high")
+    assert run(plugin, KILLED) == ""
+    assert run(plugin) == "0 10 4 5 compiled"
+
+
 def test_an_image_reads_its_kernels_and_writes_none(plugin):
     image = {"NUMBA_CACHE_LOCATOR_CLASSES": "redraft.compiled.ReadOnlyLocator"}
     assert "which the image lacks" in run(plugin, **image)
@@ -131,6 +145,15 @@ def test_kernels_index_and_compare_as_plain_numba_does():
     ours, plain = leaf(_shuffle), numba.njit(_shuffle)
     for small, number in (np.int16(1), np.nan), (np.int16(-2), -4.0), (np.int16(2), 7.0):
         np.testing.assert_equal(outcome(ours, small, number), outcome(plain, small, number))
+
+
+def test_a_kernel_may_star_a_tuple_and_give_a_builtin_another_name():
+    @leaf
+    def spread(pair):
+        least = min
+        return (*pair, 4), max(*pair, 7), least(pair[1], 5), least(pair)
+
+    assert spread((1, 9)) == ((1, 9, 4), 9, 5, 1)
 
 
 def test_numba_is_left_as_it_was_even_by_a_kernel_that_fails():

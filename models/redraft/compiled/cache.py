@@ -30,6 +30,18 @@ class _CacheFiles(caching.CompileResultCacheImpl):  # type: ignore[misc]
         return f"kernel-{super().get_filename_base(name, abi)}"
 
 
+class _Index(caching.IndexDataCacheFile):  # type: ignore[misc]
+    def save(self, key: Any, code: Any) -> None:
+        """Name the file after its key, and list it once it is written.
+
+        Numba lists the first free number, and then writes that file. If it is killed in between, or another
+        process takes the same number, the key leads to other code.
+        """
+        name = self._data_name(int.from_bytes(sha256(repr(key).encode()).digest()[:8]))
+        self._save_data(name, code)
+        self._save_index(self._load_index() | {key: name})
+
+
 class Cache(caching.FunctionCache):  # type: ignore[misc]
     """Numba looks only at a kernel's own file, though it compiles in kernels and constants from others."""
 
@@ -38,6 +50,8 @@ class Cache(caching.FunctionCache):  # type: ignore[misc]
     def __init__(self, dispatcher: CPUDispatcher) -> None:
         super().__init__(dispatcher.py_func)
         self._dispatcher = dispatcher
+        stamp = self._cache_file._source_stamp
+        self._cache_file = _Index(self._cache_path, self._impl.filename_base, stamp)
 
     def _index_key(self, signature: Any, codegen: Any) -> tuple[str, Any]:
         arguments, _ = sigutils.normalize_signature(signature)

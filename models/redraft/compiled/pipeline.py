@@ -64,9 +64,10 @@ def _call_intrinsics(function: Any) -> None:
     """For each mix of types, Numba would compile a `min`, `max` or `int` that only calls an intrinsic."""
     for block in function.blocks.values():
         for call in block.find_exprs("call"):
-            callee = ir_utils.guard(function.get_definition, call.func)
-            if isinstance(callee, ir.Global) and (callee.value is int or len(call.args) > 1):
-                callee.value = _INTRINSICS.get(callee.value, callee.value)
+            match function._definitions.get(call.func.name):
+                case [ir.Global() as callee] if call.func.is_temp:  # so it serves no other call
+                    if callee.value is int or len(call.args) > 1:
+                        callee.value = _INTRINSICS.get(callee.value, callee.value)
 
 
 def _spread(of_tuple: Any) -> Any:
