@@ -89,6 +89,40 @@ def test_a_process_that_dies_while_it_saves_a_kernel_leaves_no_stale_code(plugin
     assert run(plugin) == "0 10 4 5 compiled"
 
 
+TWINS = """
+import numpy as np
+from redraft.compiled import inner, leaf
+def make(factor):
+    @inner
+    def twin(x):  # too long to be inlined
+        for _ in range(int(x)):
+            x = SUM
+        return x * 0 + factor
+    return twin
+one, two = make(1), make(2)
+@leaf
+def first(x): return one(x) + one(x + 1)
+@leaf
+def second(x): return two(x) + two(x + 1)
+""".replace("SUM", " + ".join(f"np.sin(x + {n})" for n in range(30)))
+
+
+def test_kernels_from_different_processes_keep_their_own_callees(plugin):
+    (plugin / "twins.py").write_text(TWINS)
+    for calls, expected in (
+        ("first(1.0)", "2.0"),
+        ("second(1.0)", "4.0"),
+        ("first(1.0), second(1.0)", "2.0 4.0"),
+    ):
+        assert run(plugin, f"from plugin.twins import *; print({calls}); raise SystemExit") == expected
+
+
+def test_an_install_with_nowhere_to_write_compiles_in_memory(plugin):
+    """Permissions would not stop root, so the call with which Numba tries each folder fails."""
+    said = run(plugin, "import os; from unittest.mock import Mock; os.makedirs = Mock(side_effect=OSError)")
+    assert "NUMBA_CACHE_DIR" in said and said.endswith("0 10 3 5 compiled")
+
+
 def test_an_image_reads_its_kernels_and_writes_none(plugin):
     image = {"NUMBA_CACHE_LOCATOR_CLASSES": "redraft.compiled.ReadOnlyLocator"}
     assert "which the image lacks" in run(plugin, **image)

@@ -24,7 +24,13 @@ class ReadOnlyLocator(caching.InTreeCacheLocator):  # type: ignore[misc]
         pass
 
 
+class _LastResort(ReadOnlyLocator):
+    """Where no folder can be written, Numba would refuse even to import a kernel."""
+
+
 class _CacheFiles(caching.CompileResultCacheImpl):  # type: ignore[misc]
+    _locator_classes = (*caching.CompileResultCacheImpl._locator_classes, _LastResort)
+
     def get_filename_base(self, name: str, abi: str) -> str:
         """Not Numba's own names: an index that it left here may pickle a class that has since moved."""
         return f"kernel-{super().get_filename_base(name, abi)}"
@@ -50,7 +56,7 @@ class Cache(caching.FunctionCache):  # type: ignore[misc]
     def __init__(self, dispatcher: CPUDispatcher) -> None:
         super().__init__(dispatcher.py_func)
         self._dispatcher = dispatcher
-        stamp = self._cache_file._source_stamp
+        stamp = self._impl.locator.get_source_stamp()
         self._cache_file = _Index(self._cache_path, self._impl.filename_base, stamp)
 
     def _index_key(self, signature: Any, codegen: Any) -> tuple[str, Any]:
@@ -64,10 +70,17 @@ class Cache(caching.FunctionCache):  # type: ignore[misc]
             return self._load_overload(signature, context)
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
-        if isinstance(self._impl.locator, ReadOnlyLocator):
+        if isinstance(self._impl.locator, _LastResort):
+            _ask_for_a_folder()
+        elif isinstance(self._impl.locator, ReadOnlyLocator):
             print(f"Compiled {self._name}, which the image lacks.", file=sys.stderr)
         else:
             super().save_overload(signature, compiled)
+
+
+@cache
+def _ask_for_a_folder() -> None:
+    print("Compiled code cannot be kept. Set NUMBA_CACHE_DIR to a writable folder.", file=sys.stderr)
 
 
 def fingerprint(*values: object) -> str:

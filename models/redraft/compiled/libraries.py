@@ -16,6 +16,13 @@ class Library(codegen.JITCodeLibrary):  # type: ignore[misc]
     def _optimize_functions(self, module: Any) -> None:
         module.data_layout = self.codegen._data_layout
 
+    def _optimize_final_module(self) -> None:
+        """Then hide the callees: a name is unique only in one process, and the first one loaded wins."""
+        super()._optimize_final_module()
+        for function in self._final_module.functions:
+            if function.linkage == Linkage.linkonce_odr:
+                function.linkage = Linkage.internal
+
 
 class CalleeLibrary(Library):
     """The code of one function, as it was lowered."""
