@@ -6,6 +6,7 @@ import subprocess
 import pytest
 
 from redraft.errors import RedraftError
+from redraftd.cli.send import send as send_command
 from redraftd.demo.feed import feed
 from tests.support.worker import COMMAND
 
@@ -72,6 +73,26 @@ def test_a_file_of_late_labels_reaches_its_records(deploy, send, table):
     assert outcomes == {"000": True, "001": False, "003": True}
 
 
+def test_a_blocked_records_negative_label_is_sent_only_with_a_time(deploy, send, table):
+    deployment = deploy()
+    rows = [
+        {"id": id, "label": "no", "acted": "yes", "at": at} for id, at in (("a", "2026-03-01"), ("b", ""))
+    ]
+    said = send(table(rows), "--config", deployment.path, "--late-labels", "--time", "at")
+    assert "Sent 1 label and 1 blocked record with no label" in said
+    assert sorted(deployment.read("labels", 2), key=lambda one: one["id"]) == [
+        {"id": "a", "label": False, "acted": True, "time": "2026-03-01T00:00:00.000Z"},
+        {"id": "b", "acted": True},
+    ]
+
+
+def test_send_remarks_on_ids_that_a_spreadsheet_has_reformatted(deploy, table, capsys):
+    options = {"config": deploy().path, "late_labels": True}
+    for id, is_suspect in ("1001.0", True), ("1.23457E+15", True), ("1,001", True), ("12e45", False):
+        send_command(table([{"id": id, "label": "yes"}]), **options)
+        assert (id in capsys.readouterr().err) == is_suspect
+
+
 @pytest.mark.parametrize(
     ("rows", "words"),
     [
@@ -79,6 +100,10 @@ def test_a_file_of_late_labels_reaches_its_records(deploy, send, table):
         ([{"id": "a", "x": 1}], "--every-label"),
         ([{"id": "a", "label": 1}, {"id": "", "label": 1}], "line 3.*no id.*Nothing was sent"),
         ([{"id": "a", "label": "fraud"}], "--positive"),
+        (
+            [{"id": "a", "label": word} for word in ("yes", "no", "maybe")],
+            'line 4.*"maybe".*Nothing was sent',
+        ),
     ],
 )
 def test_send_refuses_late_labels_that_would_be_dead_letters(send, table, rows, words):

@@ -87,11 +87,12 @@ def send(
             check(reader, settings.limits.record_bytes, advance)
         with progress("Sending") as advance:
             topic = publish(settings, role, messages())
-    if late_labels:
-        blank = f" Left out {counted(read - sent, 'row')} with no label." if read > sent else ""
-        print(f"Sent {counted(sent, 'label')} to {topic}.{blank}")
-        return
     for text in source.notes.values():
         note(text)
+    if isinstance(reader, LabelReader):
+        marks = f" and {counted(reader.marks, 'blocked record')} with no label" if reader.marks else ""
+        blank = f" Left out {counted(read - sent, 'row')} with no label." if read > sent else ""
+        print(f"Sent {counted(sent - reader.marks, 'label')}{marks} to {topic}.{blank}")
+        return
     unlabelled = "" if reader.label else ' They have no labels, as there is no column "label" and no --label.'
     print(f"Sent {counted(sent, 'record')} to {topic}.{unlabelled}")

@@ -28,6 +28,7 @@ class LabelColumn:
         self.positive = positive
         self._meanings = {plain(text): label for text, label in meanings.items()}
         self.given: set[Label] = set()  # of true and false, so far
+        self.must_be_binary = False
         counted = pc.value_counts(source.head.texts(self.column).drop_null()).to_pylist()
         known = {item["values"]: item["counts"] for item in counted if not is_missing(item["values"])}
         self.seen: list[str] = sorted(known, key=lambda value: -known[value])  # at the top of the file
@@ -50,6 +51,7 @@ class LabelColumn:
 
     def check_binary(self) -> None:
         """Refuse the names of classes, for a model that takes only true and false."""
+        self.must_be_binary = True
         if not self.binary:
             raise RedraftError(
                 f'{self.path}: "{self.column}" holds {self.listed()}. Say which one the rule should fire on '
@@ -63,9 +65,8 @@ class LabelColumn:
             raise RedraftError(f'{self.path}: no "{self.column}" is "{self.positive}".{hint}')
 
     def listed(self) -> str:
-        return ", ".join(f'"{value[:40]}"' for value in self.seen[:5]) + (
-            " and more" if self.seen[5:] else ""
-        )
+        first = ", ".join(f'"{value[:40]}"' for value in self.seen[:5]) or "no labels"
+        return f"{first} and more" if self.seen[5:] else first
 
     def _label(self, text: str) -> Label:
         spelling = plain(text)
