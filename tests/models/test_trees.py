@@ -82,3 +82,11 @@ def test_a_class_that_was_waiting_gets_a_column_in_a_batch_without_it():
     model.learn_one({"x": 100}, 2)
     shares = model.run(model.batch(as_rows([{"x": 0}, {"x": 100}]), [0, None], 9))
     assert shares.tolist() == [[1, 0, 0], [0, 0, 1]]
+
+
+def test_a_stump_tests_all_the_texts_that_share_a_bin():
+    """So its answers to the records that it learned average out to their share of each class."""
+    records, y = [{"shop": f"s{n}"} for n in range(600)], [n % 3 == 0 for n in range(600)]
+    for bins in 2, 256:
+        shares = DecisionStump(bins=bins).learn_many(records, y).probabilities(records)
+        np.testing.assert_allclose(shares.mean(axis=0), [1 / 3, 2 / 3])

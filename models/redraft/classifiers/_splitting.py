@@ -200,8 +200,8 @@ def _choose(
     nodes[child, CHILD] = nodes[child + 1, CHILD] = 0
     nodes[node, MISSING] = missing if is_text or gaps > _TIE * weight else int(balance > 0)
 
-    value = bins.high[ranks[chosen] + offset]
-    nodes[node, LOW], nodes[node, HIGH] = (value, value) if is_text else (-np.inf, np.inf)
+    low, value = bins.low[ranks[chosen] + offset], bins.high[ranks[chosen] + offset]  # texts may share a bin
+    nodes[node, LOW], nodes[node, HIGH] = (low, value) if is_text else (-np.inf, np.inf)
     for at in range(end if is_text else chosen + 1, end):  # if none is above, any value goes first
         if _holds_any(histogram, ranks[at] + offset):
             following = bins.low[ranks[at] + offset]
