@@ -8,6 +8,7 @@ import pytest
 from kafka import KafkaProducer
 from kafka.partitioner.default import murmur2
 
+from redraftd.engine.task import wall_clock
 from tests.kafka import toy
 from tests.kafka.streams import RULE
 from tests.support.brokers import quotas
@@ -114,10 +115,11 @@ def test_labels_wait_for_another_tasks_backlog_before_they_overflow(deploy):
     """The labels all lie in the partition of a task that has no instances to keep in step with."""
     count, tenant = 60_000, tenant_of(0, 2)
     deployment = deploy(model=MODEL, topics={"tasks": 2}, limits={"early_labels": 20_000})
+    deployment.create_topics()
+    start = wall_clock() - count  # Kafka's retention would delete old timestamps at its next check
     with deployment.transaction() as producer:
-        deployment.create_topics()
         for number in range(count):
-            named, time = {"tenant": tenant, "id": number}, 1_700_000_000_000 + number
+            named, time = {"tenant": tenant, "id": number}, start + number
             record = named | {"features": {"a": True}, "bulk": "x" * 1500}
             label = named | {"label": True, "bulk": "x" * 200}
             for partition, (role, value) in enumerate([("instances", record), ("labels", label)]):
