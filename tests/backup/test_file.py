@@ -6,7 +6,7 @@ import pytest
 
 from redraft.errors import RedraftError
 from redraftd.backup.file import Backup, BackupWriter, Header, Kind
-from redraftd.kafka.changelog import VERSION, Head
+from redraftd.kafka.state_format import VERSION, Head
 
 
 def written(version=VERSION):

@@ -13,7 +13,7 @@ from redraftd.backup.file import Backup, BackupWriter, Header, Kind
 from redraftd.backup.resize import resize
 from redraftd.engine import snapshot
 from redraftd.engine.messages import Messages
-from redraftd.kafka.changelog import VERSION, Head
+from redraftd.kafka.state_format import VERSION, Head
 from tests.backup.simulated import MODEL, TENANTS, payments
 from tests.kafka.streams import assert_same
 from tests.support.cluster import DAY, START, Cluster, late

@@ -10,7 +10,7 @@ from redraftd.backup.file import Backup, Topic
 from redraftd.config import Config
 from redraftd.engine.control.commands import moment
 from redraftd.kafka import clients
-from redraftd.kafka.changelog import Head
+from redraftd.kafka.state_format import Head
 from redraftd.kafka.topics import SINKS, topic_names
 
 INPUTS = "instances", "labels", "control"

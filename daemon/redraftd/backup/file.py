@@ -15,7 +15,7 @@ import msgspec
 
 from redraft.errors import RedraftError
 from redraft.storage import Format
-from redraftd.kafka.changelog import VERSION, Head
+from redraftd.kafka.state_format import VERSION, Head
 
 SIGNATURE = b"Redraft backup\n"
 _FRAME = struct.Struct(">IBQ")

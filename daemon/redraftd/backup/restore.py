@@ -25,10 +25,12 @@ from redraftd.backup.resize import resize
 from redraftd.config import Config
 from redraftd.engine.messages import Commit
 from redraftd.kafka import inbox_owner
-from redraftd.kafka.changelog import TRANSACTION_BYTES, Changelog, Head, Tail, head_record
+from redraftd.kafka.changelog import TRANSACTION_BYTES, Changelog, head_record
 from redraftd.kafka.outputs import place
 from redraftd.kafka.protocol import Client, Offsets
 from redraftd.kafka.send_window import SendWindow
+from redraftd.kafka.state_format import Head
+from redraftd.kafka.stored_state import Tail
 from redraftd.kafka.topics import Layout, ensure_tasks
 from redraftd.kafka.writer import Writer
 

@@ -11,8 +11,9 @@ from redraftd.backup.cluster import connected, topics_now
 from redraftd.backup.file import BackupWriter, Header, Kind
 from redraftd.config import Config
 from redraftd.engine.task import wall_clock
-from redraftd.kafka.changelog import Damaged, Head, StoredState, Tail
 from redraftd.kafka.protocol import Client, Offsets
+from redraftd.kafka.state_format import Damaged, Head
+from redraftd.kafka.stored_state import StoredState, Tail
 from redraftd.kafka.topics import ROLES, Layout, ensure_topics
 from redraftd.kafka.writer import TRANSACTION_MS
 

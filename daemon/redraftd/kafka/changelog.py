@@ -1,103 +1,37 @@
-"""A task's state in its partition of the compacted topic: a snapshot, and a journal of what came after.
-
-Every transaction rewrites the record `head`, which is the authority. All other records are numbered chunks,
-each written once and later tombstoned. The head names the manifest's chunks and the journal's, and the
-manifest names the chunks of each part of the snapshot.
-
-The journal grows while a snapshot is written, so the snapshot's chunks are numbered well past it. At its end,
-the blocks that came meanwhile are written again as the new journal. So whatever a head names lies in the
-partition in the order of its numbers.
-"""
+"""Writes a task's state to its partition, as `state_format` describes it."""
 
 import asyncio
-import gc
-import time
-from collections.abc import AsyncIterable, AsyncIterator, Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterable, Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 
 import msgspec
 from aiokafka import TopicPartition
 from msgspec.structs import replace
 
-from redraft.cores import all_cores
-from redraft.errors import RedraftError
-from redraft.storage import Format
 from redraftd.engine.messages import Outgoing
-from redraftd.engine.task import Task
 from redraftd.kafka.outputs import Writes
-from redraftd.kafka.protocol import CHUNK_BYTES, Client, Offsets
-from redraftd.kafka.slices import Slices
+from redraftd.kafka.protocol import CHUNK_BYTES, Offsets
+from redraftd.kafka.replica import Replica
+from redraftd.kafka.state_format import (
+    HEAD,
+    LAST,
+    MANIFEST,
+    MORE,
+    VERSION,
+    Head,
+    Manifest,
+    Part,
+    Span,
+    chunk_keys,
+)
+from redraftd.kafka.stored_state import Tail
 from redraftd.kafka.topics import Layout
 from redraftd.kafka.writer import Writer
-from redraftd.migrations.changelog import name_the_manifests_fields
 
-VERSION = 2  # of the head. It rises whenever an earlier worker could not read what the head names.
-HEAD = b"head"
 TRANSACTION_BYTES = 8 << 20  # of a snapshot, which is then never in memory whole
-RESTORE_BYTES = 16 << 20  # likewise
 BRIEF_BYTES = 4 * CHUNK_BYTES  # in place of TRANSACTION_BYTES, since a record waits for up to four of those
 TOMBSTONES = 20_000  # in one transaction of a restore, which then has about 300 KB
 GAP = 10**9  # chunk numbers left for the journal during a snapshot, which is years of commits
-MORE, LAST = b"\0", b"\1"  # a chunk's first byte says whether it ends a block
-
-Span = tuple[int, int]  # chunk numbers, from and up to
-
-
-class Versioned(msgspec.Struct):
-    version: int
-
-
-class Head(Versioned):
-    deployment: str
-    tasks: int
-    offsets: list[tuple[str, int, int]] = []  # the next to read, by topic and partition
-    manifest: Span = (0, 0)
-    journal: Span = (0, 0)
-    next: int = 0  # any chunks up to this belong to an unfinished snapshot,
-    staged: int = 0  # from this or the journal's end, whichever is later
-    backup: str = ""  # the id of the backup that this is, until a worker has run the task
-    restoring: bool = False  # that backup is not yet whole in the topic
-
-    def next_offsets(self) -> Offsets:
-        return {TopicPartition(topic, number): offset for topic, number, offset in self.offsets}
-
-    def since(self, earlier: "Head") -> "Head":
-        """One that names only the journal's growth."""
-        return replace(self, manifest=(0, 0), journal=(earlier.journal[1], self.journal[1]))
-
-    def require_finished(self) -> None:
-        if self.restoring:
-            raise RedraftError(
-                f'A restore of "{self.deployment}" has not finished. If it was interrupted, run '
-                "`redraft restore` again."
-            )
-
-    def require_owner(self, topic: str, deployment: str, tasks: int | None = None) -> None:
-        if self.deployment != deployment or tasks not in (None, self.tasks):
-            raise RedraftError(
-                f'{topic} holds the state of "{self.deployment}", with {self.tasks} tasks. '
-                "Each deployment needs a state topic of its own."
-            )
-
-
-class Damaged(RedraftError):
-    def __init__(self, partition: TopicPartition, why: str) -> None:
-        super().__init__(
-            f"Partition {partition.partition} of {partition.topic} is damaged: {why.rstrip('.')}. "
-            "Restore it from a backup, or empty it to start its tenants afresh."
-        )
-
-
-class Part(msgspec.Struct):
-    chunks: Span
-    size: int
-
-
-class Manifest(msgspec.Struct):
-    parts: dict[str, Part]
-
-
-MANIFEST = Format[Manifest]("snapshot's manifest", Manifest, migrations=[name_the_manifests_fields])
 
 
 class Changelog:
@@ -127,7 +61,7 @@ class Changelog:
         self._parts, self.journal_bytes = replica.parts, replica.journal_bytes
         self.snapshot_bytes = sum(part.size for part in self._parts.values())
         self._head = replace(head, version=VERSION, next=head.journal[1], staged=0, backup="")
-        if unfinished := _keys([(max(head.staged, head.journal[1]), head.next)]):
+        if unfinished := chunk_keys([(max(head.staged, head.journal[1]), head.next)]):
             await self._commit(_tombstones(unfinished))
         return head.next_offsets()
 
@@ -161,7 +95,7 @@ class Changelog:
         async with self._turn:
             self._staged += chain.from_iterable(map(self._split, carried[done:]))
             replaced = [part.chunks for name, part in self._parts.items() if kept.get(name) is not part]
-            gone = _tombstones(_keys([head.manifest, head.journal, *replaced]))
+            gone = _tombstones(chunk_keys([head.manifest, head.journal, *replaced]))
             records = self._take_staged()
             head.manifest, head.journal, head.staged = manifest, (manifest[1], head.next), 0
             await self._commit(Outgoing(records.keys + gone.keys, records.values + gone.values))
@@ -235,7 +169,7 @@ class Changelog:
 
 
 def _numbered(first: int, chunks: list[bytes]) -> Outgoing:
-    return Outgoing([*_keys([(first, first + len(chunks))])], [*chunks])
+    return Outgoing([*chunk_keys([(first, first + len(chunks))])], [*chunks])
 
 
 def _tombstones(keys: Sequence[bytes | None]) -> Outgoing:
@@ -245,152 +179,3 @@ def _tombstones(keys: Sequence[bytes | None]) -> Outgoing:
 def head_record(head: Head | None) -> Outgoing:
     """The record that puts a head in force, or that removes the partition's."""
     return Outgoing([HEAD], [msgspec.json.encode(head) if head else None])
-
-
-class Replica:
-    """A task as of a head, from which it can be brought to a later one."""
-
-    def __init__(self, new_task: Callable[[], Task], slices: Slices) -> None:
-        self._new_task, self._slices = new_task, slices
-        self._begin()
-
-    def _begin(self) -> None:
-        self.task, self.parts = self._new_task(), dict[str, Part]()
-        self.journal_bytes, self.replay_seconds = 0, 0.0
-        self._head: Head | None = None
-
-    def clear(self) -> None:
-        self._begin()
-        gc.collect()  # a task's stores refer to each other, and count against the worker's memory
-
-    async def catch_up(self, tail: "Tail", head: Head | None) -> None:
-        """After an error it must be cleared.
-
-        After another snapshot it starts again. The owner's memory is laid out otherwise than a replay's, so
-        their parts cannot be mixed.
-        """
-        if self._head and not (head and head.manifest == self._head.manifest):
-            self.clear()
-        if head is None:
-            return
-        stored = StoredState(tail, head.since(self._head) if self._head else head)
-        async for name, data in stored.blocks():
-            async with self._slices.one():
-                if name:
-                    self.task.load(name, data)
-                else:
-                    self._replay(data)
-        self._head, self.parts = head, self.parts | stored.parts
-
-    def _replay(self, block: bytes) -> None:
-        began = time.process_time()
-        with all_cores():
-            self.task.replay(block)
-        self.replay_seconds += time.process_time() - began
-        self.journal_bytes += len(block)
-
-
-class StoredState:
-    """What a head names."""
-
-    def __init__(self, tail: "Tail", head: Head) -> None:
-        self._tail, self._head = tail, head
-        self.parts: dict[str, Part] = {}  # known once `blocks` has begun
-
-    async def blocks(self) -> AsyncIterator[tuple[str, bytes]]:
-        """The snapshot's parts with their names, and then the journal's blocks, whose names are empty."""
-        tail, head = self._tail, self._head
-        recent = await tail.chunks([head.manifest, head.journal])
-        for manifest in _blocks(recent, head.manifest):
-            try:
-                self.parts = MANIFEST.load(manifest).parts
-            except RedraftError as error:
-                raise Damaged(tail.partition, str(error)) from None
-        for parts in _newest_first(self.parts):
-            older = await tail.chunks(part.chunks for part in parts.values())
-            for name, part in parts.items():
-                yield name, b"".join(_blocks(older, part.chunks))
-        for block in _blocks(recent, head.journal):
-            yield "", block
-
-
-class Tail:
-    """Finds records by reading a partition backwards, in windows that grow while they find none.
-
-    So a restore stops at the oldest record that it needs, however far behind compaction is.
-    """
-
-    def __init__(self, client: Client, partition: TopicPartition, start: int, end: int) -> None:
-        self._client, self.partition, self._start, self._end = client, partition, start, end
-
-    @classmethod
-    async def of(cls, client: Client, partition: TopicPartition, stable: bool = False) -> "Tail":
-        start, end = (
-            await client.starts([partition]),
-            await client.ends([partition], stable),
-        )
-        return cls(client, partition, start[partition], end[partition])
-
-    def records(self) -> AsyncIterator[tuple[int, bytes | None, bytes | None]]:
-        return self._client.records(self.partition, self._start, self._end)
-
-    async def head(self) -> Head | None:
-        if not (data := (await self._find({HEAD})).get(HEAD)):
-            return None
-        try:
-            if (version := msgspec.json.decode(data, type=Versioned).version) in range(1, VERSION + 1):
-                return msgspec.json.decode(data, type=Head)
-        except msgspec.DecodeError as error:
-            raise Damaged(self.partition, str(error)) from None
-        raise RedraftError(
-            f"{self.partition.topic} is in format {version}, and this Redraft reads up to format {VERSION}. "
-            "Run the version that wrote it, or a later one."
-        )
-
-    async def chunks(self, spans: Iterable[Span]) -> dict[bytes, bytes]:
-        """These must be older than any that were asked for before."""
-        spans = list(spans)
-        count = sum(end - start for start, end in spans)
-        found = await self._find(set(_keys(spans))) if count <= self._end - self._start else {}
-        if (missing := count - sum(map(bool, found.values()))) > 0:
-            raise Damaged(self.partition, f"{missing} of its records are gone")
-        return found
-
-    async def _find(self, keys: set[bytes]) -> dict[bytes, bytes]:
-        found: dict[bytes, bytes] = {}
-        end, misses, oldest = self._end, 0, self._end
-        while len(found) < len(keys) and end > self._start:
-            start, window = max(self._start, end - ((4 + len(keys) - len(found)) << misses)), {}
-            async for offset, key, value in self._client.records(self.partition, start, end):
-                if key in keys and key not in found:
-                    window[key], oldest = value or b"", min(oldest, offset)
-            found |= window
-            end, misses = start, 0 if window else misses + 1
-        if HEAD not in keys:
-            self._end = oldest
-        return found
-
-
-def _newest_first(parts: dict[str, Part]) -> Iterator[dict[str, Part]]:
-    """A few parts at a time, so that a snapshot is never in memory beside the state that it becomes."""
-    some, size = {}, 0
-    for name, part in sorted(parts.items(), key=lambda item: item[1].chunks, reverse=True):
-        some[name], size = part, size + part.size
-        if size >= RESTORE_BYTES:
-            yield some
-            some, size = {}, 0
-    yield some
-
-
-def _keys(spans: Iterable[Span]) -> list[bytes]:
-    return [b"%d" % number for number in chain.from_iterable(range(*span) for span in spans)]
-
-
-def _blocks(chunks: dict[bytes, bytes], span: Span) -> Iterator[bytes]:
-    pieces: list[memoryview] = []
-    for key in _keys([span]):
-        chunk = memoryview(chunks.pop(key))
-        pieces.append(chunk[1:])
-        if chunk[:1] == LAST:
-            block, pieces = b"".join(pieces), []
-            yield block

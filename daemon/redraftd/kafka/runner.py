@@ -26,12 +26,13 @@ from redraftd.engine.messages import Messages, Reject, Source
 from redraftd.engine.task import Task, wall_clock
 from redraftd.kafka import inbox_owner
 from redraftd.kafka.batches import RECORD_BYTES, Fetched
-from redraftd.kafka.changelog import Changelog, Replica
+from redraftd.kafka.changelog import Changelog
 from redraftd.kafka.commits import Commits
 from redraftd.kafka.fetch_buffer import FetchBuffer
 from redraftd.kafka.fitter import Fitter
 from redraftd.kafka.protocol import Offsets
 from redraftd.kafka.registry import Registry
+from redraftd.kafka.replica import Replica
 from redraftd.kafka.send_window import SendWindow
 from redraftd.kafka.slices import Slices
 from redraftd.kafka.snapshots import Snapshotter, Turns

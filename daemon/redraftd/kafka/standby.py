@@ -13,9 +13,10 @@ import redraftd
 from redraftd import logs
 from redraftd.config import Config
 from redraftd.kafka.assignor import Progress
-from redraftd.kafka.changelog import Replica, Tail
 from redraftd.kafka.protocol import Client
+from redraftd.kafka.replica import Replica
 from redraftd.kafka.security import async_connection
+from redraftd.kafka.stored_state import Tail
 
 # Each read is of what the owner wrote during the one before, so the third is short. In a backlog it may not
 # be, and waiting longer would only keep the task from a worker that has time for it.

@@ -8,11 +8,11 @@ from aiokafka import AIOKafkaClient, TopicPartition, errors
 
 from redraft.errors import RedraftError
 from redraftd import logs
-from redraftd.kafka.changelog import Tail
 from redraftd.kafka.failures import Unreachable, raise_if_fatal
 from redraftd.kafka.protocol import Client
 from redraftd.kafka.security import async_connection
 from redraftd.kafka.status import Status
+from redraftd.kafka.stored_state import Tail
 from redraftd.kafka.topics import SOURCES, Layout, ensure_topics
 from redraftd.kafka.worker import Worker
 

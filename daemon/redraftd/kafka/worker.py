@@ -12,7 +12,6 @@ from msgspec.structs import replace
 from redraft.errors import RedraftError
 from redraftd import logs
 from redraftd.kafka.assignor import Assignor, Claim
-from redraftd.kafka.changelog import VERSION
 from redraftd.kafka.failures import Unreachable, cause_of, raise_if_fatal
 from redraftd.kafka.fetcher import Fetcher
 from redraftd.kafka.group import Group
@@ -21,6 +20,7 @@ from redraftd.kafka.registry import Registry
 from redraftd.kafka.runner import IN_FLIGHT, Host, Runner
 from redraftd.kafka.send_window import SendWindow
 from redraftd.kafka.standby import Standby, code_digest
+from redraftd.kafka.state_format import VERSION
 from redraftd.kafka.status import Status
 from redraftd.kafka.topics import SOURCES, Layout, ensure_topics
 from redraftd.kafka.watermarks import Watermarks
