@@ -33,7 +33,7 @@ class Replica:
         After another snapshot it starts again. The owner's memory is laid out otherwise than a replay's, so
         their parts cannot be mixed.
         """
-        if self._head and not (head and head.manifest == self._head.manifest):
+        if self._head and not (head and head.continues(self._head)):
             self.clear()
         if head is None:
             return

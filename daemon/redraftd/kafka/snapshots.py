@@ -18,7 +18,7 @@ from redraftd.kafka.status import Running, Status
 
 JOURNAL_BYTES = 16 << 20  # a smaller journal is not worth a snapshot, unless it is slow to replay
 REST = 4  # times a snapshot's CPU time until the worker's next, so that they take about a fifth of a core
-FOLLOWED = 4  # times `limits.replay_seconds` for a task with a standby, which a snapshot sets back to nothing
+PUT_OFF = 4  # times `limits.replay_seconds`, while a snapshot would hold up a restore or set a standby back
 AHEAD = 3  # parts that the thread works on while an earlier one is sent
 
 _THREAD = ThreadPoolExecutor(1, "snapshots")
@@ -50,10 +50,10 @@ class Snapshotter:
             return False
         if view.task.wants_snapshot or (journal >= JOURNAL_BYTES and journal >= view.task.changed_bytes()):
             return True
-        limit = self._status.config.limits.replay_seconds * (FOLLOWED if self._is_followed() else 1)
+        is_put_off = self._is_followed() or not self._status.assigned <= self._status.running.keys()
+        limit = self._status.config.limits.replay_seconds * (PUT_OFF if is_put_off else 1)
         return (
             time.monotonic() >= self._turns.rests_until
-            and self._status.assigned <= self._status.running.keys()  # a restore needs the time more
             and sum(one.replay_seconds for one in running) >= limit
             and all(view.replay_seconds >= one.replay_seconds for one in running)
         )

@@ -1,6 +1,8 @@
 """A standby restores a task while its owner still runs it, so that taking it over is a short replay."""
 
 import asyncio
+import platform
+import sys
 from contextlib import suppress
 from hashlib import sha256
 from importlib.metadata import distributions
@@ -26,7 +28,8 @@ POLL_SECONDS = 0.25  # between later reads
 
 def code_digest() -> str:
     """Workers with the same one replay a journal alike."""
-    digest = sha256(repr(sorted({f"{one.name} {one.version}" for one in distributions()})).encode())
+    packages = sorted({f"{one.name} {one.version}" for one in distributions()})
+    digest = sha256(repr((sys.version, platform.machine(), platform.libc_ver(), packages)).encode())
     for package in redraft, redraftd:
         for path in sorted(Path(*package.__path__).rglob("*.py")):
             digest.update(path.read_bytes())
@@ -54,9 +57,7 @@ class Standby:
             await client.follow([self._partition.topic])
             await self._follow(client)
         except Exception as error:  # the task's next owner meets it again, if it lasts
-            self.progress = "failed"
-            self._replica.clear()
-            task = self._partition.partition
+            self.progress, task = "failed", self._partition.partition
             message = f"Task {task} will pause for longer as it moves here. Its standby failed: {error!r}"
             logs.warning("standby-failed", message, task=task)
         except asyncio.CancelledError:
@@ -64,6 +65,8 @@ class Standby:
             raise
         finally:
             await client.close()
+        if self.progress == "failed":  # only now, since the error's traceback held the task
+            self._replica.clear()
 
     async def _follow(self, client: Client) -> None:
         reads = 0

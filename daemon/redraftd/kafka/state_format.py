@@ -46,6 +46,10 @@ class Head(Versioned):
     def next_offsets(self) -> Offsets:
         return {TopicPartition(topic, number): offset for topic, number, offset in self.offsets}
 
+    def continues(self, earlier: "Head") -> bool:
+        """Whether it names the same snapshot, and no less of the journal."""
+        return self.manifest == earlier.manifest and self.journal[1] >= earlier.journal[1]
+
     def since(self, earlier: "Head") -> "Head":
         """One that names only the journal's growth."""
         return replace(self, manifest=(0, 0), journal=(earlier.journal[1], self.journal[1]))
