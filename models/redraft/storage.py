@@ -46,14 +46,17 @@ class Format(Generic[T]):
         return Copied(len(encoded := encode(value)), partial(_compressed, self.version, encoded))
 
     def load(self, data: bytes) -> T:
+        return self.unpacked(data)()
+
+    def unpacked(self, data: bytes) -> Callable[[], T]:
+        """The half of `load` that releases the GIL, and so gains from a thread. The result does the rest."""
         try:
             if (version := version_of(data)) != self.version:
                 for migrate in self.migrations:
                     data = migrate(data)
                 version = version_of(data)
             if version == self.version:
-                value: T = unpack(data, self.shape)
-                return value
+                return partial(self._decoded, _decompressed(data))
         except (ValueError, RecursionError, cramjam.DecompressionError) as error:
             raise self.damaged(str(error)) from None
         if version is None:
@@ -62,6 +65,13 @@ class Format(Generic[T]):
             f"The {self.name} is of version {version}, and this Redraft reads up to {self.version}. "
             "Run the version that wrote it, or a later one."
         )
+
+    def _decoded(self, body: memoryview) -> T:
+        try:
+            value: T = decode(body, self.shape)
+        except (ValueError, RecursionError) as error:
+            raise self.damaged(str(error)) from None
+        return value
 
     def damaged(self, cause: str) -> RedraftError:
         return RedraftError(f"The {self.name} is damaged: {cause.rstrip('.')}.")
@@ -101,9 +111,12 @@ def unpacked_bytes(data: bytes) -> int:
 
 def unpack(data: bytes, shape: Any = Any) -> Any:
     """With no shape, it gives plain lists and dicts, which is what a migration works on."""
+    return decode(_decompressed(data), shape)
+
+
+def _decompressed(data: bytes) -> memoryview:
     body = np.empty(_stated_bytes(data), np.uint8).data  # a `msgspec.Raw` over cramjam's own buffer crashes
-    size = cramjam.lz4.decompress_block_into(memoryview(data)[_HEADER_BYTES:], body)
-    return decode(body[:size], shape)
+    return body[: cramjam.lz4.decompress_block_into(memoryview(data)[_HEADER_BYTES:], body)]
 
 
 def _stated_bytes(data: bytes) -> int:

@@ -86,6 +86,8 @@ def test_other_code_gets_no_journal_and_nor_does_a_standby_that_failed(deploy):
 class Blocks:
     """In place of a task. Like one, it refers to itself."""
 
+    unpack = None
+
     def __init__(self):
         self.blocks, self.itself = [], self
 

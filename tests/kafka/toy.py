@@ -96,7 +96,12 @@ class Toy:
             yield name, Copied.of(data) if name in self.changed else None
         self.changed, self.wants_snapshot = set(), False
 
-    def load(self, name, data):
+    @staticmethod
+    def unpack(name, data):
+        return name, data
+
+    def load_unpacked(self, part):
+        name, data = part
         if name == "tenants":
             self.tenants = json.loads(data)
         else:

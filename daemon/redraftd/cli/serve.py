@@ -1,22 +1,18 @@
 """`redraft serve`."""
 
 import asyncio
-import ctypes
 import gc
 import os
-import platform
 import signal
 from pathlib import Path
 
-from redraftd import logs
+from redraftd import heap, logs
 from redraftd.config import load
 from redraftd.engine.warm_up import warm_up
 from redraftd.kafka import batches
 from redraftd.kafka.start import work
 from redraftd.kafka.status import Status
 from redraftd.web import listening
-
-M_TRIM_THRESHOLD, M_MMAP_THRESHOLD, M_ARENA_MAX = -1, -3, -8
 
 
 def serve(*, config: Path | None = None, verbose: bool = False) -> None:
@@ -54,10 +50,7 @@ def tune_memory() -> None:
     # A batch makes thousands of short-lived objects and no cycles, so look for cycles seldom.
     gc.freeze()
     gc.set_threshold(50_000, 10, 100)
-    # glibc would give each batch's buffers back to the kernel, and fault them in again for the next.
-    if platform.libc_ver()[0] == "glibc":
-        for option, value in (M_TRIM_THRESHOLD, 64 << 20), (M_MMAP_THRESHOLD, 32 << 20), (M_ARENA_MAX, 1):
-            ctypes.CDLL(None).mallopt(option, value)
+    heap.tune()
 
 
 def _stop(status: Status) -> None:

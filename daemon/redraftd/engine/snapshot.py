@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from copy import deepcopy
 from functools import partial
+from typing import NamedTuple
 
 import msgspec
 import numpy as np
@@ -86,6 +87,24 @@ Part = (
     | OwnerState
 )
 PART = Format[Part]("stored state", Part, 2)
+
+
+class Unpacked(NamedTuple):
+    name: str
+    part: Callable[[], Part | bytes]  # bytes for the checkpoints' store
+    was_migrated: bool
+
+
+def unpack(name: str, data: bytes) -> Unpacked:
+    """The part of loading that gains from a thread, since it releases the GIL for long stretches."""
+    name, data = (migrated := snapshot_part(name, data)) or (name, data)
+    if CheckpointStore.owns(name):
+        return Unpacked(name, lambda: data, bool(migrated))
+    decode = PART.unpacked(data)
+    if name.startswith("index/") and isinstance(part := decode(), IndexPart):
+        part.entries = with_columns(part.entries, ENTRY)
+        return Unpacked(name, lambda: part, bool(migrated))
+    return Unpacked(name, decode, bool(migrated))
 
 
 class Snapshots:
@@ -177,15 +196,14 @@ class Snapshots:
             + self._checkpoints.changed_bytes()
         )
 
-    def load(self, name: str, data: bytes) -> None:
+    def load(self, unpacked: Unpacked) -> None:
         """Parts may come in any order. Call `finish_loading` after the last."""
-        if migrated := snapshot_part(name, data):
-            (name, data), self._was_migrated = migrated, True
-        if CheckpointStore.owns(name):
-            self._checkpoints.load(name, data)
+        self._was_migrated |= unpacked.was_migrated
+        if isinstance(part := unpacked.part(), bytes):
+            self._checkpoints.load(unpacked.name, part)
             return
-        number = int(name.partition("/")[2] or 0)
-        match part := PART.load(data):
+        number = int(unpacked.name.partition("/")[2] or 0)
+        match part:
             case Head():
                 self._models.settings, self._join.liveness = part.settings, part.liveness
                 self._models.succession.adjusts = not part.settings.on_arrival
@@ -200,8 +218,7 @@ class Snapshots:
             case TenantPart():
                 self._load_tenants(number * TENANTS_PER_PART, part)
             case IndexPart():
-                entries = with_columns(part.entries, ENTRY)
-                self._join.index.place(1 + number * ENTRIES_PER_PART, entries, part.fired)
+                self._join.index.place(1 + number * ENTRIES_PER_PART, part.entries, part.fired)
             case FeaturePart():
                 self._join.features.place(number, part.written, part.page)
             case HistoryPart():

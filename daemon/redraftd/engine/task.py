@@ -39,7 +39,7 @@ from redraftd.engine.routing import inbox
 from redraftd.engine.routing.partitioner import Partitioner
 from redraftd.engine.sharing.events import Settings, SharingEvent
 from redraftd.engine.sharing.exchange import Exchange
-from redraftd.engine.snapshot import Snapshots
+from redraftd.engine.snapshot import Snapshots, Unpacked, unpack
 from redraftd.engine.tenant_lookup import TenantLookup
 from redraftd.engine.tenants.model_memory import ModelMemory
 from redraftd.engine.tenants.reconfiguration import is_outdated
@@ -113,7 +113,12 @@ class Task:
     # Restoring: `load` each part of the snapshot, `replay` each block after it, and `start`.
 
     def load(self, name: str, data: bytes) -> None:
-        self._snapshots.load(name, data)
+        self.load_unpacked(self.unpack(name, data))
+
+    unpack = staticmethod(unpack)
+
+    def load_unpacked(self, part: Unpacked) -> None:
+        self._snapshots.load(part)
 
     def replay(self, block: bytes) -> None:
         self._snapshots.finish_loading()

@@ -45,6 +45,7 @@ class Changelog:
         self._turn = asyncio.Lock()  # the head changes only with a transaction, and there is one at a time
         self._staged: list[bytes] = []  # chunks that come after the head's `next`
         self._staged_bytes = 0
+        self._offsets: dict[int, int] = {}  # of the snapshot's chunks so far, by their numbers
         self._failure: BaseException | None = None
         self._carried: list[bytes] | None = None  # during a snapshot, the journal's blocks since it began
         self.journal_bytes = self.snapshot_bytes = self.carried_bytes = 0
@@ -84,10 +85,14 @@ class Changelog:
         The old snapshot and the journal stand until the last transaction, which tombstones them.
         """
         head, kept, carried = self._head, {}, list[bytes]()
-        self._carried = carried
+        self._carried, self._offsets = carried, {}
         head.staged = head.next = head.journal[1] + GAP
         async for name, data in parts:
             kept[name] = self._parts[name] if data is None else Part(await self._stage(data), len(data))
+        await self._flush()
+        for part in kept.values():
+            if part.chunks[0] in self._offsets:
+                part.offsets = [self._offsets[number] for number in range(*part.chunks)]
         manifest = await self._stage(MANIFEST.dump(Manifest(kept)))
         for block in carried:  # which grows meanwhile
             await self._stage(block)
@@ -118,7 +123,7 @@ class Changelog:
         await self.snapshot(parts)
         for block in journal:
             await self._stage(block)
-        await self._commit(self._take_staged())
+        await self._flush()
         self._head.journal = self._head.journal[0], self._head.next
         await self.commit({}, b"", offsets, {})
         return self._head
@@ -129,9 +134,14 @@ class Changelog:
             self._staged.append(chunk)
             self._staged_bytes += len(chunk)
             if self._staged_bytes >= self._transaction_bytes():
-                async with self._turn:
-                    await self._commit(self._take_staged())
+                await self._flush()
         return first, self._head.next + len(self._staged)
+
+    async def _flush(self) -> None:
+        async with self._turn:
+            first = self._head.next
+            await self._commit(self._take_staged())
+            self._offsets.update(zip(range(first, self._head.next), self._writer.state_offsets, strict=False))
 
     def _transaction_bytes(self) -> int:
         """Of a snapshot. Small commits meanwhile mean that there is no backlog, and so latency counts."""

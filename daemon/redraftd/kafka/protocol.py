@@ -38,6 +38,11 @@ class Wanted(NamedTuple):
     size: int  # in bytes; the first batch of a response comes whole even if it is larger
 
 
+class Sent(NamedTuple):
+    offset: int  # of a batch's first record, or -1 if the broker took it for a repeat
+    size: int
+
+
 class Client:
     """Single requests. Each may raise a `KafkaError`, and none is tried again."""
 
@@ -124,15 +129,22 @@ class Client:
     ) -> AsyncIterator[tuple[int, bytes | None, bytes | None]]:
         """Committed offsets, keys and values. A range may end in a marker or a gap, so go by position."""
         while start < end:
-            wanted = {partition: Wanted(start, min(PARTITION_BYTES, (end - start) * CHUNK_BYTES))}
-            found = await self.fetch(self.leader(partition), wanted, 0.5, aborted_too)
-            for fetched in found.values():
-                if not isinstance(fetched, Fetched):
-                    raise fetched
-                for offset, key, value in fetched:
-                    if offset < end:
-                        yield offset, key, value
-                start = fetched.resumes_at
+            fetched = await self.read(partition, start, end, aborted_too)
+            for offset, key, value in fetched:
+                if offset < end:
+                    yield offset, key, value
+            start = fetched.resumes_at
+
+    async def read(
+        self, partition: TopicPartition, start: int, end: int, aborted_too: bool = False
+    ) -> Fetched:
+        """One fetch of a range. It may stop short of the end, or pass it."""
+        wanted = {partition: Wanted(start, min(PARTITION_BYTES, (end - start) * CHUNK_BYTES))}
+        found = await self.fetch(self.leader(partition), wanted, 0.5, aborted_too)
+        fetched = found.get(partition, Fetched(partition, start, start))
+        if not isinstance(fetched, Fetched):
+            raise fetched
+        return fetched
 
     async def _list_offsets(
         self, partitions: Iterable[TopicPartition], which: int, isolation: int
@@ -170,8 +182,8 @@ def producer(**options: Any) -> AIOKafkaProducer:
     return AIOKafkaProducer(**options, enable_idempotence=True, max_batch_size=1 << 30, retry_backoff_ms=20)
 
 
-async def send(producer: AIOKafkaProducer, partition: TopicPartition, messages: Outgoing) -> int:
-    """Deliver one batch, and return its size. No other may be on its way to the partition."""
+async def send(producer: AIOKafkaProducer, partition: TopicPartition, messages: Outgoing) -> Sent:
+    """Deliver one batch. No other may be on its way to the partition."""
     batch, now = producer.create_batch(), int(time.time() * 1000)
     for key, value, headers in zip(
         messages.keys, messages.values, messages.headers or repeat([]), strict=False
@@ -180,8 +192,8 @@ async def send(producer: AIOKafkaProducer, partition: TopicPartition, messages: 
     sequences = producer._txn_manager
     if sequences.sequence_number(partition) < 0:  # after 2**31 records, when Kafka expects a wrap to 0
         sequences.increment_sequence_number(partition, 2**31)
-    await (await producer.send_batch(batch, partition.topic, partition=partition.partition))
-    return int(batch.size())
+    placed = await (await producer.send_batch(batch, partition.topic, partition=partition.partition))
+    return Sent(placed.offset, batch.size())
 
 
 async def stop(producer: AIOKafkaProducer) -> None:

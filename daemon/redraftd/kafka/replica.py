@@ -1,14 +1,25 @@
 """Makes a task of its stored state."""
 
+import asyncio
 import gc
 import time
-from collections.abc import Callable
+from collections import deque
+from collections.abc import AsyncIterable, AsyncIterator, Callable
+from concurrent.futures import Future, ThreadPoolExecutor
 
 from redraft.cores import all_cores
+from redraftd import heap
+from redraftd.engine.snapshot import Unpacked
 from redraftd.engine.task import Task
-from redraftd.kafka.slices import Slices
+from redraftd.kafka.slices import SLICE_SECONDS, Slices
 from redraftd.kafka.state_format import Head, Part
 from redraftd.kafka.stored_state import StoredState, Tail
+
+PORTION_BYTES = 4 << 20  # that the thread unpacks while the event loop loads those before
+
+_THREAD = ThreadPoolExecutor(1, "restores")
+
+Portion = list[Unpacked | bytes]  # parts of the snapshot, and blocks of the journal as they are stored
 
 
 class Replica:
@@ -27,7 +38,7 @@ class Replica:
         self._begin()
         gc.collect()  # a task's stores refer to each other, and count against the worker's memory
 
-    async def catch_up(self, tail: "Tail", head: Head | None) -> None:
+    async def catch_up(self, tail: Tail, head: Head | None) -> None:
         """After an error it must be cleared.
 
         After another snapshot it starts again. The owner's memory is laid out otherwise than a replay's, so
@@ -38,17 +49,44 @@ class Replica:
         if head is None:
             return
         stored = StoredState(tail, head.since(self._head) if self._head else head)
-        async for name, data in stored.blocks():
-            async with self._slices.one():
-                if name:
-                    self.task.load(name, data)
-                else:
-                    self._replay(data)
+        ahead = _THREAD.submit(_unpack, self.task.unpack, [])
+        with all_cores():
+            async for blocks in _in_portions(stored.blocks()):
+                ready, ahead = ahead, _THREAD.submit(_unpack, self.task.unpack, blocks)
+                await self._take(ready)
+            await self._take(ahead)
         self._head, self.parts = head, self.parts | stored.parts
+
+    async def _take(self, portion: Future[Portion]) -> None:
+        left = deque(await asyncio.wrap_future(portion))
+        while left:
+            async with self._slices.one():
+                until = time.perf_counter() + SLICE_SECONDS
+                while left and time.perf_counter() < until:
+                    if isinstance(block := left.popleft(), bytes):
+                        self._replay(block)
+                    else:
+                        self.task.load_unpacked(block)
 
     def _replay(self, block: bytes) -> None:
         began = time.process_time()
-        with all_cores():
-            self.task.replay(block)
+        self.task.replay(block)
         self.replay_seconds += time.process_time() - began
         self.journal_bytes += len(block)
+
+
+def _unpack(unpack: Callable[[str, bytes], Unpacked], blocks: list[tuple[str, bytes]]) -> Portion:
+    """It holds no task, so one that is cleared meanwhile is freed at once."""
+    if sum(len(data) for _, data in blocks) >= PORTION_BYTES:  # the state is large, and more of it follows
+        heap.fault_in_spare()
+    return [unpack(name, data) if name else data for name, data in blocks]
+
+
+async def _in_portions(blocks: AsyncIterable[tuple[str, bytes]]) -> AsyncIterator[list[tuple[str, bytes]]]:
+    portion, size = [], 0
+    async for name, data in blocks:
+        portion.append((name, data))
+        if (size := size + len(data)) >= PORTION_BYTES:
+            yield portion
+            portion, size = [], 0
+    yield portion

@@ -34,14 +34,13 @@ from redraftd.kafka.protocol import Offsets
 from redraftd.kafka.registry import Registry
 from redraftd.kafka.replica import Replica
 from redraftd.kafka.send_window import SendWindow
-from redraftd.kafka.slices import Slices
+from redraftd.kafka.slices import SLICE_SECONDS, Slices
 from redraftd.kafka.snapshots import Snapshotter, Turns
 from redraftd.kafka.standby import Standby
 from redraftd.kafka.status import Running, Status
 from redraftd.kafka.topics import Layout
 from redraftd.kafka.writer import MARK, Writer
 
-SLICE_SECONDS = 0.02  # how long the engine may keep the event loop
 FEWEST_RECORDS, MOST_RECORDS = 16, 4096  # in a slice; beyond the most, a record gets no cheaper
 MOST_COMMANDS = 32  # in a slice, since a rollback takes as long as a hundred records
 IN_FLIGHT = 4  # bytes for each byte of input: its outputs and journal, in two transactions

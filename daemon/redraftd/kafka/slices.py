@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
+SLICE_SECONDS = 0.02  # how long an engine may keep the event loop
 IO_TURNS = 8  # a request takes several turns of the loop
 
 

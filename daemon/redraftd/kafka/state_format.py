@@ -80,6 +80,7 @@ class Damaged(RedraftError):
 class Part(msgspec.Struct):
     chunks: Span
     size: int
+    offsets: list[int] = []  # of the chunks, as they were written. Without them a reader must search.
 
 
 class Manifest(msgspec.Struct):

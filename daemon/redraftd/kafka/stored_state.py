@@ -1,5 +1,7 @@
 """Reads a task's state back from its partition."""
 
+from bisect import bisect_left
+from collections import defaultdict
 from collections.abc import AsyncIterator, Iterable, Iterator
 
 import msgspec
@@ -21,6 +23,9 @@ from redraftd.kafka.state_format import (
 )
 
 RESTORE_BYTES = 16 << 20  # of a snapshot at a time
+COMMIT_OFFSETS = 3  # that a small commit takes: a chunk of the journal, the head and a marker
+
+Record = tuple[int, bytes | None, bytes | None]  # an offset, a key and a value
 
 
 class StoredState:
@@ -39,18 +44,35 @@ class StoredState:
                 self.parts = MANIFEST.load(manifest).parts
             except RedraftError as error:
                 raise Damaged(tail.partition, str(error)) from None
-        for parts in _newest_first(self.parts):
+        elsewhere = dict(self.parts)
+        async for name, data in self._where_written():
+            del elsewhere[name]
+            yield name, data
+        for parts in _newest_first(elsewhere):
             older = await tail.chunks(part.chunks for part in parts.values())
             for name, part in parts.items():
                 yield name, b"".join(_blocks(older, part.chunks))
         for block in _blocks(recent, head.journal):
             yield "", block
 
+    async def _where_written(self) -> AsyncIterator[tuple[str, bytes]]:
+        """The parts that are at their offsets. Compaction keeps those, but a copy of the topic may not."""
+        names = {offset: name for name, part in self.parts.items() for offset in part.offsets}
+        chunks = defaultdict[str, dict[bytes, bytes]](dict)
+        async for offset, key, value in self._tail.records_at(names):
+            part = self.parts[name := names[offset]]
+            if key and value:
+                chunks[name][key] = value
+            if offset == part.offsets[-1] and list(found := chunks.pop(name, {})) == chunk_keys(
+                [part.chunks]
+            ):
+                yield name, b"".join(_blocks(found, part.chunks))
+
 
 class Tail:
-    """Finds records by reading a partition backwards, in windows that grow while they find none.
+    """Finds keys by reading a partition backwards, in windows that grow while they find none.
 
-    So a restore stops at the oldest record that it needs, however far behind compaction is.
+    So a search stops at the oldest record that it needs, however far behind compaction is.
     """
 
     def __init__(self, client: Client, partition: TopicPartition, start: int, end: int) -> None:
@@ -64,8 +86,19 @@ class Tail:
         )
         return cls(client, partition, start[partition], end[partition])
 
-    def records(self) -> AsyncIterator[tuple[int, bytes | None, bytes | None]]:
+    def records(self) -> AsyncIterator[Record]:
         return self._client.records(self.partition, self._start, self._end)
+
+    async def records_at(self, offsets: Iterable[int]) -> AsyncIterator[Record]:
+        """Those of these that are there, in order. It fetches little of what lies between them."""
+        wanted = {offset for offset in offsets if self._start <= offset < self._end}
+        ordered, done = sorted(wanted), 0
+        while done < len(ordered):
+            fetched = await self._client.read(self.partition, ordered[done], ordered[-1] + 1)
+            for record in fetched:
+                if record[0] in wanted:
+                    yield record
+            done = bisect_left(ordered, fetched.resumes_at)
 
     async def head(self) -> Head | None:
         if not (data := (await self._find({HEAD})).get(HEAD)):
@@ -91,14 +124,17 @@ class Tail:
 
     async def _find(self, keys: set[bytes]) -> dict[bytes, bytes]:
         found: dict[bytes, bytes] = {}
-        end, misses, oldest = self._end, 0, self._end
+        end, spread, oldest = self._end, 1, self._end
         while len(found) < len(keys) and end > self._start:
-            start, window = max(self._start, end - ((4 + len(keys) - len(found)) << misses)), {}
+            start, window = max(self._start, end - (4 + len(keys) - len(found)) * spread), {}
             async for offset, key, value in self._client.records(self.partition, start, end):
                 if key in keys and key not in found:
                     window[key], oldest = value or b"", min(oldest, offset)
             found |= window
-            end, misses = start, 0 if window else misses + 1
+            end, spread = (
+                start,
+                min(round((end - start) / len(window)), COMMIT_OFFSETS) if window else 2 * spread,
+            )
         if HEAD not in keys:
             self._end = oldest
         return found

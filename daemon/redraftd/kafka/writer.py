@@ -36,6 +36,7 @@ class Writer:
         )
         self.client = protocol.Client(self._producer.client)
         self._sent_bytes = 0
+        self.state_offsets: list[int] = []  # of the last transaction's records in the state topic
 
     async def __aenter__(self) -> Self:
         try:
@@ -61,7 +62,7 @@ class Writer:
 
         Returns the bytes written.
         """
-        producer, before = self._producer, self._sent_bytes
+        producer, before, self.state_offsets = self._producer, self._sent_bytes, []
         async with self._transaction():
             steps = [self._send(partition, messages) for partition, messages in writes.items()]
             if offsets:
@@ -87,5 +88,7 @@ class Writer:
 
     async def _send(self, partition: TopicPartition, messages: Outgoing) -> None:
         for batch in in_batches(messages, self.layout.message_bytes[partition.topic]):
-            size = await protocol.send(self._producer, partition, batch)
-            self._sent_bytes += size
+            sent = await protocol.send(self._producer, partition, batch)
+            self._sent_bytes += sent.size
+            if partition.topic == self.layout.names["state"]:
+                self.state_offsets += range(sent.offset, sent.offset + len(batch.values))
