@@ -4,8 +4,10 @@ Values fall into bins on a fixed grid, whose width is the least power of two tha
 bins occupied. Each bin keeps its own mean and variance. The bandwidth plays no part in the summary.
 """
 
+from redraft.algebra.pool import JointPool
 from redraft.distributions._univariate import FieldOptions, Numeric
 from redraft.moments.model import Bandwidth, MaxValues
+from redraft.pool import Pool
 
 
 class KernelDensity(Numeric):
@@ -17,3 +19,7 @@ class KernelDensity(Numeric):
     class Options(FieldOptions, frozen=True):
         bandwidth: Bandwidth | None = None
         max_values: MaxValues = 128
+
+    def pool(self, has_rule: bool) -> Pool:
+        """An answer reads every bin, so a tenant's records are run together, while those are in the cache."""
+        return JointPool(self, has_rule)
