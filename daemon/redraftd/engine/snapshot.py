@@ -1,7 +1,6 @@
 """A task's whole state as named parts, of which only the changed ones are written again."""
 
 from collections.abc import Callable, Iterator
-from copy import deepcopy
 from functools import partial
 from typing import NamedTuple
 
@@ -273,8 +272,8 @@ class Snapshots:
         reasons = {model: fault.reason for model, fault in self._models.faults(number).items()}
         classes, cards = tenants.classes.get(number, []), self._models.scorecards.arrays.get(number)
         budget = self._budgets.own.arrays.get(number)
-        saved = SavedTenant(tenants.names[number], setup, classes, [], reasons, review, cards, budget)
-        saved = deepcopy(saved)  # quicker than encoding many small arrays
+        cards, budget = (None if one is None else one.copy() for one in (cards, budget))
+        saved = SavedTenant(tenants.names[number], setup, list(classes), [], reasons, review, cards, budget)
         return lambda: replace(saved, models=[one.dump() for one in models])
 
     def _load_tenants(self, start: int, part: TenantPart) -> None:

@@ -1,6 +1,8 @@
 """Writes a task's state to its partition, as `state_format` describes it."""
 
 import asyncio
+import math
+import time
 from collections.abc import AsyncIterable, Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 
@@ -30,6 +32,7 @@ from redraftd.kafka.writer import Writer
 
 TRANSACTION_BYTES = 8 << 20  # of a snapshot, which is then never in memory whole
 BRIEF_BYTES = 4 * CHUNK_BYTES  # in place of TRANSACTION_BYTES, since a record waits for up to four of those
+LIVE_SECONDS = 2  # for which that holds after a small commit
 TOMBSTONES = 20_000  # in one transaction of a restore, which then has about 300 KB
 GAP = 10**9  # chunk numbers left for the journal during a snapshot, which is years of commits
 
@@ -48,6 +51,7 @@ class Changelog:
         self._offsets: dict[int, int] = {}  # of the snapshot's chunks so far, by their numbers
         self._failure: BaseException | None = None
         self._carried: list[bytes] | None = None  # during a snapshot, the journal's blocks since it began
+        self._live_until = -math.inf
         self.journal_bytes = self.snapshot_bytes = self.carried_bytes = 0
 
     async def restore(self, replica: "Replica") -> Offsets | None:
@@ -74,6 +78,8 @@ class Changelog:
             head.journal, head.next = (head.journal[0], end), max(head.next, end)
             head.offsets = sorted((topic, number, offset) for (topic, number), offset in offsets.items())
             self.journal_bytes += len(journal)
+            if journal:
+                self._live_until = time.monotonic() + LIVE_SECONDS * (len(journal) < CHUNK_BYTES)
             if journal and self._carried is not None:
                 self._carried.append(journal)
                 self.carried_bytes += len(journal)
@@ -144,8 +150,8 @@ class Changelog:
             self._offsets.update(zip(range(first, self._head.next), self._writer.state_offsets, strict=False))
 
     def _transaction_bytes(self) -> int:
-        """Of a snapshot. Small commits meanwhile mean that there is no backlog, and so latency counts."""
-        is_live = self._carried and len(self._carried[-1]) < CHUNK_BYTES
+        """Of a snapshot. Small commits mean that there is no backlog, and so latency counts."""
+        is_live = time.monotonic() < self._live_until
         return min(self._writer.window.size(), BRIEF_BYTES if is_live else TRANSACTION_BYTES)
 
     def _take_staged(self) -> Outgoing:

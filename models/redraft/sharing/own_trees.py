@@ -85,9 +85,9 @@ class BoostedPool(RulePool):
         return self._models.table["learned"]
 
     def add(self, saved: bytes | None = None) -> int:
-        slot = super().add(saved)
+        slot, stored = self._add(saved)
         self._learned[slot] = self._models[slot].buffer.state("stream")["learned"] if saved else 0
-        if saved and self._learned[slot] >= FIRST_CHECK and (stored := self._store.trees_in(saved)):
+        if stored and self._learned[slot] >= FIRST_CHECK:
             try:
                 self._large[slot] = _Large(FORMAT.load(stored))
             except RedraftError:

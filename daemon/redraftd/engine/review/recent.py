@@ -129,11 +129,15 @@ class RecentRecords:
             self._measure([tenant])
 
     def save(self, tenant: int) -> SavedRecords | None:
+        """A copy."""
         if tenant >= len(self._table) or not self._table["records"][tenant].any():
             return None
         state = self._table[tenant : tenant + 1].copy()
         state["addresses"] = 0
-        return SavedRecords(state, *self._held.get(tenant, _NOTHING))
+        kept, pages = self._held.get(tenant, _NOTHING)
+        return SavedRecords(
+            state, kept.view(np.uint8).copy().view(KEPT), pages.copy()
+        )  # not column by column
 
     def load(self, tenant: int, saved: SavedRecords) -> None:
         self._table = grown(self._table, tenant + 1)

@@ -98,14 +98,18 @@ class RulePool(Pool):
         shared.atoms = max(shared.atoms, len(self._expert.atoms))
 
     def add(self, saved: bytes | None = None) -> int:
-        buffer, derived = (self._blank, b"") if saved is None else self._store.open(saved)
+        return self._add(saved)[0]
+
+    def _add(self, saved: bytes | None) -> tuple[int, bytes]:
+        """The slot, and what was saved of the model's own trees."""
+        buffer, derived, trees = (self._blank, b"", b"") if saved is None else self._store.open(saved)
         tenant = Tenant(FORMAT.load(derived)) if derived else None
         slot = self._models.add(_Model(self, buffer, self._writer.first if saved is None else None))
         expert = self._expert.conditions
         self._models.table[slot] = buffer.address, 0, expert.ctypes.data, len(expert), self._atoms.address, 0
         if tenant:
             self._deriver.add(slot, tenant)
-        return slot
+        return slot, trees
 
     def save(self, slot: int) -> bytes:
         return self.copy(slot).dump()

@@ -69,11 +69,8 @@ class ModelStore:
             )
         )
 
-    def trees_in(self, data: bytes) -> bytes:
-        return self._format.load(data).trees
-
-    def open(self, data: bytes) -> tuple[Buffer, bytes]:
-        """The buffer, and what was saved of its derived fields."""
+    def open(self, data: bytes) -> tuple[Buffer, bytes, bytes]:
+        """The buffer, and what was saved of its derived fields and its trees."""
         saved, expert = self._format.load(data), self._expert
         if saved.expert != expert.signature:
             raise RedraftError("This model was saved with another starting rule. Open it with that rule.")
@@ -86,7 +83,7 @@ class ModelStore:
             validate(buffer)
         except ValueError as error:
             raise self._format.damaged(str(error)) from None
-        return buffer, saved.derived
+        return buffer, saved.derived, saved.trees
 
 
 def _fill(buffer: Buffer, saved: SavedRuleModel) -> None:
