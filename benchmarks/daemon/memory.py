@@ -11,7 +11,8 @@ import msgspec
 import psutil
 
 from benchmarks.daemon.streams import Stream
-from redraftd.cli.serve import tune_memory
+from redraftd import heap
+from redraftd.cli.serve import tune_gc
 from redraftd.config import parse
 from redraftd.engine.join.quotas import quota
 from redraftd.engine.messages import Messages
@@ -30,8 +31,9 @@ def main(kind: str, records: int, features: int) -> None:
         for one in stream.instances()
     ]
     config, done = parse({"model": stream.model(kind), "limits": {"memory": "4Gi"}}), 0
+    heap.tune()
     warm_up(config)
-    tune_memory()
+    tune_gc()
     task, process = Task(config, 0, 1, lambda: START_MS + done * RECORD_MS), psutil.Process()
     task.start()
     marks = (step * 10**power for power in count(6) for step in (1, 2, 5))

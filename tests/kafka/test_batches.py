@@ -57,6 +57,8 @@ def test_any_codec_gaps_nulls_and_a_cut_tail():
         start, cut = rng.choice(expected)[0], batch(offset, records)[: rng.randrange(60)]
         found = read(data + cut, start, size=rng.choice([1, 7, 1000]))
         assert found == ([record for record in expected if record[0] >= start], offset)
+        views = committed(TopicPartition("t", 0), start, 0, (), data + cut).views()
+        assert list(views) == [(at, key, value) for at, _, key, value in expected if at >= start]
 
 
 def test_headers_are_kept_up_to_a_size():

@@ -5,7 +5,9 @@ import random
 
 from redraftd.kafka import protocol
 from redraftd.kafka.changelog import TRANSACTION_BYTES, Changelog
+from redraftd.kafka.replica import Replica
 from redraftd.kafka.send_window import SendWindow
+from redraftd.kafka.slices import Slices
 from redraftd.kafka.stored_state import StoredState, Tail
 from redraftd.kafka.writer import Writer
 
@@ -55,3 +57,33 @@ def test_parts_are_found_in_a_copy_of_the_topic_that_has_other_offsets(deploy):
         copy.send([record.value], "state", key=record.key)
 
     assert [block for block in asyncio.run(read(copy)) if block[0]] == sorted(parts.items())
+
+
+def test_a_worker_holds_the_parts_of_only_a_few_restores_at_once(deploy, monkeypatch):
+    monkeypatch.setattr("redraftd.kafka.replica.PORTION_BYTES", 1)
+    deployment, loading, most = deploy(topics={"tasks": 1}), set(), []
+    asyncio.run(write(deployment, {"first": b"data", "second": b"data"}))
+
+    class Task:
+        unpack = staticmethod(lambda name, data: name)
+
+        def load_unpacked(self, part):
+            loading.add(self)
+            most.append(len(loading))
+
+        def replay(self, block):
+            pass
+
+    async def restore(client, replica):
+        tail = await Tail.of(client, deployment.partitions("state")[0])
+        await replica.catch_up(tail, await tail.head())
+        loading.remove(replica.task)
+
+    async def restore_all():
+        async with writer_of(deployment) as writer:
+            slices = Slices()
+            await asyncio.gather(*(restore(writer.client, Replica(Task, slices)) for _ in range(12)))
+
+    asyncio.run(restore_all())
+    assert len(most) == 24
+    assert max(most) <= 4

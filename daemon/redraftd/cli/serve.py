@@ -27,6 +27,7 @@ def serve(*, config: Path | None = None, verbose: bool = False) -> None:
     """
     status = Status(load(config))
     logs.configure(verbose)
+    heap.tune()
     asyncio.run(_serve(status))
     logs.info("stopped", "Stopped.")
 
@@ -42,15 +43,14 @@ async def _serve(status: Status) -> None:
         await asyncio.to_thread(warm_up, status.config)
         await asyncio.to_thread(batches.warm_up)
         notice.cancel()
-        tune_memory()
+        tune_gc()
         await work(status, port)
 
 
-def tune_memory() -> None:
-    # A batch makes thousands of short-lived objects and no cycles, so look for cycles seldom.
+def tune_gc() -> None:
+    """A batch makes thousands of short-lived objects and no cycles, so look for cycles seldom."""
     gc.freeze()
     gc.set_threshold(50_000, 10, 100)
-    heap.tune()
 
 
 def _stop(status: Status) -> None:

@@ -127,7 +127,7 @@ class Task:
                 results = self.engine.apply(event)
                 self.checkpoints.note(results.revisions)
                 for scored in results.scored:
-                    self.memory.while_restoring(np.unique(scored.steps["tenant"]))
+                    self.memory.while_restoring(scored.steps["tenant"])
             elif isinstance(event, TenantlessLabels):
                 self.lookup.apply(event)
             elif isinstance(event, SetAside):

@@ -113,6 +113,18 @@ class Fetched:
         for some in self.pieces():
             yield from zip(some.offsets, some.keys, some.values, strict=True)
 
+    def views(self) -> Iterator[tuple[int, bytes | memoryview | None, bytes | memoryview | None]]:
+        """The same for large records, which are not copied unless the topic compresses them."""
+        if any(batch.attributes & CODEC for batch in self.batches):
+            yield from self
+            return
+        for first, _, count, _, data in self.batches:
+            for _ in range(count):
+                _, further, key, value = _fields(data)
+                data = data[_first_length(data) :]
+                if first + further >= self.start:
+                    yield first + further, key, value
+
 
 def committed(
     partition: TopicPartition, start: int, stable: int, aborted: Iterable[tuple[int, int]], raw: bytes
@@ -195,7 +207,7 @@ def _decode(batches: list[_Batch], longest: int) -> Iterator[_Decoded]:
         raise CorruptRecordException(f"Bad count of records at offset {heads[0][0]}")
 
 
-def _first_length(data: bytes) -> int:
+def _first_length(data: bytes | memoryview) -> int:
     return sum(_varint(np.frombuffer(data, np.uint8), 0))
 
 
@@ -217,17 +229,24 @@ def _decode_whole(data: bytes, heads: list[Head]) -> tuple[_Decoded, int]:
 
 def _decode_cut(data: bytes, heads: list[Head], length: int) -> _Decoded:
     """The start of a record that is too long to hold."""
-    (offset, time, count, attributes), kept = heads[0], np.frombuffer(data[:KEPT_BYTES], np.uint8)
+    (offset, time, count, attributes), kept = heads[0], memoryview(data)[:KEPT_BYTES]
     heads[:1] = [(offset, time, count - 1, attributes)] if count > 1 else []
-    at, later = _varint(kept, _varint(kept, 0)[0] + 1)
-    at, further = _varint(kept, at)
-    texts: list[bytes | None] = []
-    for _ in "key", "value":
-        at, size = _varint(kept, at)
-        texts.append(None if size == NULL else kept[at : at + size].tobytes())
-        at += max(size, 0)
+    later, further, *views = _fields(kept)
+    texts = [None if view is None else bytes(view) for view in views]
     time += 0 if attributes & APPEND_TIME else later
     return _Decoded(Records([offset + further], [time], texts[:1], texts[1:], []), length, is_cut=True)
+
+
+def _fields(record: memoryview) -> tuple[int, int, memoryview | None, memoryview | None]:
+    """Its time and offset within its batch, its key and its value. It may be cut short."""
+    data, texts = np.frombuffer(record, np.uint8), list[memoryview | None]()
+    at, later = _varint(data, _varint(data, 0)[0] + 1)
+    at, further = _varint(data, at)
+    for _ in "key", "value":
+        at, size = _varint(data, at)
+        texts.append(None if size == NULL else record[at : at + size])
+        at += max(size, 0)
+    return later, further, texts[0], texts[1]
 
 
 @leaf

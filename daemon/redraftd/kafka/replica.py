@@ -6,6 +6,7 @@ import time
 from collections import deque
 from collections.abc import AsyncIterable, AsyncIterator, Callable
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import nullcontext
 
 from redraft.cores import all_cores
 from redraftd import heap
@@ -49,13 +50,21 @@ class Replica:
         if head is None:
             return
         stored = StoredState(tail, head.since(self._head) if self._head else head)
-        ahead = _THREAD.submit(_unpack, self.task.unpack, [])
-        with all_cores():
-            async for blocks in _in_portions(stored.blocks()):
-                ready, ahead = ahead, _THREAD.submit(_unpack, self.task.unpack, blocks)
-                await self._take(ready)
-            await self._take(ahead)
+        is_whole = not self._head and head.manifest[1] > 0
+        async with self._slices.restores if is_whole else nullcontext():
+            with all_cores():
+                await self._load(stored)
         self._head, self.parts = head, self.parts | stored.parts
+
+    async def _load(self, stored: StoredState) -> None:
+        ahead, loaded = _THREAD.submit(_unpack, self.task.unpack, []), 0
+        async for blocks in _in_portions(stored.blocks()):
+            loaded += sum(len(data) for name, data in blocks if name)
+            if loaded >= heap.SPARE_BYTES:  # a smaller state is not worth that memory
+                _THREAD.submit(heap.fault_in_spare)
+            ready, ahead = ahead, _THREAD.submit(_unpack, self.task.unpack, blocks)
+            await self._take(ready)
+        await self._take(ahead)
 
     async def _take(self, portion: Future[Portion]) -> None:
         left = deque(await asyncio.wrap_future(portion))
@@ -77,8 +86,6 @@ class Replica:
 
 def _unpack(unpack: Callable[[str, bytes], Unpacked], blocks: list[tuple[str, bytes]]) -> Portion:
     """It holds no task, so one that is cleared meanwhile is freed at once."""
-    if sum(len(data) for _, data in blocks) >= PORTION_BYTES:  # the state is large, and more of it follows
-        heap.fault_in_spare()
     return [unpack(name, data) if name else data for name, data in blocks]
 
 

@@ -25,7 +25,7 @@ from redraftd.kafka.state_format import (
 RESTORE_BYTES = 16 << 20  # of a snapshot at a time
 COMMIT_OFFSETS = 3  # that a small commit takes: a chunk of the journal, the head and a marker
 
-Record = tuple[int, bytes | None, bytes | None]  # an offset, a key and a value
+Chunk = bytes | memoryview
 
 
 class StoredState:
@@ -58,11 +58,10 @@ class StoredState:
     async def _where_written(self) -> AsyncIterator[tuple[str, bytes]]:
         """The parts that are at their offsets. Compaction keeps those, but a copy of the topic may not."""
         names = {offset: name for name, part in self.parts.items() for offset in part.offsets}
-        chunks = defaultdict[str, dict[bytes, bytes]](dict)
-        async for offset, key, value in self._tail.records_at(names):
+        chunks = defaultdict[str, dict[bytes, Chunk]](dict)
+        async for offset, key, value in self._tail.chunks_at(names):
             part = self.parts[name := names[offset]]
-            if key and value:
-                chunks[name][key] = value
+            chunks[name][key] = value
             if offset == part.offsets[-1] and list(found := chunks.pop(name, {})) == chunk_keys(
                 [part.chunks]
             ):
@@ -86,18 +85,18 @@ class Tail:
         )
         return cls(client, partition, start[partition], end[partition])
 
-    def records(self) -> AsyncIterator[Record]:
+    def records(self) -> AsyncIterator[tuple[int, bytes | None, bytes | None]]:
         return self._client.records(self.partition, self._start, self._end)
 
-    async def records_at(self, offsets: Iterable[int]) -> AsyncIterator[Record]:
+    async def chunks_at(self, offsets: Iterable[int]) -> AsyncIterator[tuple[int, bytes, Chunk]]:
         """Those of these that are there, in order. It fetches little of what lies between them."""
         wanted = {offset for offset in offsets if self._start <= offset < self._end}
         ordered, done = sorted(wanted), 0
         while done < len(ordered):
             fetched = await self._client.read(self.partition, ordered[done], ordered[-1] + 1)
-            for record in fetched:
-                if record[0] in wanted:
-                    yield record
+            for offset, key, value in fetched.views():
+                if offset in wanted and key and value:
+                    yield offset, bytes(key), value
             done = bisect_left(ordered, fetched.resumes_at)
 
     async def head(self) -> Head | None:
@@ -151,7 +150,7 @@ def _newest_first(parts: dict[str, Part]) -> Iterator[dict[str, Part]]:
     yield some
 
 
-def _blocks(chunks: dict[bytes, bytes], span: Span) -> Iterator[bytes]:
+def _blocks(chunks: dict[bytes, bytes] | dict[bytes, Chunk], span: Span) -> Iterator[bytes]:
     pieces: list[memoryview] = []
     for key in chunk_keys([span]):
         chunk = memoryview(chunks.pop(key))

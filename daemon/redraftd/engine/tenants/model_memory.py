@@ -70,7 +70,7 @@ class ModelMemory:
         """Park these tenants if the share is full, so that a state which is too large can still be run."""
         self._models.measure()
         if self.fullness() > PAUSE:
-            for tenant in tenants[self._is_worth_parking(tenants)].tolist():
+            for tenant in np.unique(tenants[self._is_worth_parking(tenants)]).tolist():
                 self._models.park(tenant)
             self.fullness()
 
