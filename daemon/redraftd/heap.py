@@ -22,14 +22,17 @@ def tune() -> None:
     """
     if _LIBC:
         _LIBC.mallopt(M_TRIM_THRESHOLD, SPARE_BYTES)
-        _LIBC.mallopt(M_TOP_PAD, SPARE_BYTES)
         _LIBC.mallopt(M_MMAP_THRESHOLD, MMAP_BYTES)
         _LIBC.mallopt(M_ARENA_MAX, 1)
 
 
 def fault_in_spare() -> None:
-    """Take the page faults that the next allocations would. It releases the GIL, so it is for a thread."""
+    """Take the page faults that the next allocations would. It releases the GIL, so it is for a thread.
+
+    From now on the heap keeps `SPARE_BYTES` at its end.
+    """
     if _LIBC:
+        _LIBC.mallopt(M_TOP_PAD, SPARE_BYTES)
         np.empty(MMAP_BYTES - STEP_BYTES, np.uint8)  # grows the heap now, if it has little room left
         _LIBC.sbrk.restype = ctypes.c_size_t
         end = _LIBC.sbrk(ctypes.c_ssize_t(0)) & -mmap.PAGESIZE

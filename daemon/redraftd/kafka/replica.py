@@ -17,6 +17,7 @@ from redraftd.kafka.state_format import Head, Part
 from redraftd.kafka.stored_state import StoredState, Tail
 
 PORTION_BYTES = 4 << 20  # that the thread unpacks while the event loop loads those before
+SPARE_SHARE = 1 / 32  # of the worker's memory, the most that is faulted in ahead of a large state
 
 _THREAD = ThreadPoolExecutor(1, "restores")
 
@@ -26,8 +27,9 @@ Portion = list[Unpacked | bytes]  # parts of the snapshot, and blocks of the jou
 class Replica:
     """A task as of a head, from which it can be brought to a later one."""
 
-    def __init__(self, new_task: Callable[[], Task], slices: Slices) -> None:
-        self._new_task, self._slices = new_task, slices
+    def __init__(self, new_task: Callable[[], Task], slices: Slices, memory: int = 0) -> None:
+        """`memory` is the worker's limit."""
+        self._new_task, self._slices, self._memory = new_task, slices, memory
         self._begin()
 
     def _begin(self) -> None:
@@ -60,7 +62,7 @@ class Replica:
         ahead, loaded = _THREAD.submit(_unpack, self.task.unpack, []), 0
         async for blocks in _in_portions(stored.blocks()):
             loaded += sum(len(data) for name, data in blocks if name)
-            if loaded >= heap.SPARE_BYTES:  # a smaller state is not worth that memory
+            if min(loaded, self._memory * SPARE_SHARE) >= heap.SPARE_BYTES:
                 _THREAD.submit(heap.fault_in_spare)
             ready, ahead = ahead, _THREAD.submit(_unpack, self.task.unpack, blocks)
             await self._take(ready)

@@ -60,9 +60,8 @@ class Host:
     def replica(self, number: int) -> Replica:
         """An empty one."""
         status = self.status
-        return Replica(
-            partial(Task, status.config, number, self.layout.tasks, memory=status.memory), self.slices
-        )
+        new_task = partial(Task, status.config, number, self.layout.tasks, memory=status.memory)
+        return Replica(new_task, self.slices, status.config.limits.budget.memory)
 
 
 class Runner:
