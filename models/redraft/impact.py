@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import msgspec
 import numpy as np
-from scipy.special import gammaincinv
+import scipy
 
 from redraft.compiled import Array
 from redraft.features.rows import Rows, Value
@@ -162,7 +162,7 @@ def _estimates(
     means = totals + missed / 2
     scales = (variances + missed**2 / 2) / means.clip(1e-300)
     tails = np.where(FAVOUR > 0, doubt, TAIL), 1 - np.where(FAVOUR < 0, doubt, TAIL)
-    low, high = scales * gammaincinv(np.where(means > 0, means / scales.clip(1e-300), 1), tails)
+    low, high = scales * scipy.special.gammaincinv(np.where(means > 0, means / scales.clip(1e-300), 1), tails)
     below, above = (totals - low).clip(0), high - totals
     unknown = unlabelled * units * possible
     changes = totals[:4] - totals[4:]

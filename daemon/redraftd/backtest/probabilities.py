@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit, logit
+import scipy
 
 from redraft.compiled import Array, leaf
 from redraftd.engine.join.record_index import RecordIndex
@@ -13,7 +13,7 @@ from redraftd.engine.tenants.table import NO_VERDICT, grown
 
 # Even in the log-odds, so that rare positives are told apart as finely as common ones: to about 1%.
 BINS, WIDEST = 2400, 12.0
-CENTRES = expit((np.arange(BINS) + 0.5) * (2 * WIDEST / BINS) - WIDEST)
+CENTRES = 1 / (1 + np.exp(WIDEST - (np.arange(BINS) + 0.5) * (2 * WIDEST / BINS)))
 NO_BIN = -1
 FEWEST = 20  # records, below which a share says little
 
@@ -62,7 +62,7 @@ class Probabilities:
             steps, bins = scored.steps, np.full(len(scored.steps), NO_BIN, np.int16)
             if made := scored.predictions:
                 chance = np.where(made.forced == NO_VERDICT, made.learners["model"].probability, made.forced)
-                places = (logit(chance) + WIDEST) * (BINS / (2 * WIDEST))
+                places = (scipy.special.logit(chance) + WIDEST) * (BINS / (2 * WIDEST))
                 bins[:] = np.nan_to_num(places.clip(0, BINS - 1), nan=NO_BIN)
             self._held = grown(self._held, int(steps["entry"].max(initial=0)) + 1)
             weights = np.where(steps["entry"] > 0, self._index.entries["weight"][steps["entry"]], 1)

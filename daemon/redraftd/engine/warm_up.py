@@ -4,6 +4,7 @@ from itertools import product
 
 import msgspec
 import numpy as np
+import scipy.special  # noqa: F401 - or SciPy would load it at the first revision, and pause the worker
 
 from redraft.features.records import from_records
 from redraft.history import store

@@ -4,7 +4,7 @@ from typing import Any
 
 import msgspec
 import numpy as np
-from scipy.special import expit, logit
+import scipy
 
 from redraft.advice import USUAL_SPREAD
 from redraft.compiled import Array
@@ -71,7 +71,7 @@ def fit_trees(table: Table, weights: Array) -> Trees:
     rest, loss = xgboost.Booster(settings | {"seed": 1}, [data]), np.inf
     for _ in range(STAGES):
         scores = _boosted(rest, data, ROUNDS_IN_A_STAGE)
-        last, loss = loss, float(np.average((labels - expit(scores)) ** 2, weights=weights))
+        last, loss = loss, float(np.average((labels - scipy.special.expit(scores)) ** 2, weights=weights))
         if loss > (1 - LEAST_GAIN) * last:
             break
     spread = _spread(*_by_tenant(owners, labels, weights, scores - offsets))
@@ -99,7 +99,7 @@ def _boosted(booster: Any, data: Any, rounds: int) -> Array:
 
 def _by_tenant(owners: Array, labels: Array, weights: Array, scores: Array) -> list[Array]:
     """The slope of the likelihood in each tenant's offset, its curvature, and the slope's noise."""
-    chances = expit(scores)
+    chances = scipy.special.expit(scores)
     slopes = weights * (labels - chances)
     return [np.bincount(owners, terms) for terms in (slopes, weights * chances * (1 - chances), slopes**2)]
 
@@ -124,7 +124,7 @@ def _starts(records: Array, weights: Array) -> Array:
     """The log odds where the expert's rule is silent, and fires. One more record says that it is right."""
     flagged, rightly = records["flagged"].astype(np.intp), np.array([1 - RIGHT, RIGHT])
     positives = np.bincount(flagged, weights * records["label"], 2) + rightly
-    return logit(positives / (np.bincount(flagged, weights, 2) + 1))  # type: ignore[no-any-return]
+    return scipy.special.logit(positives / (np.bincount(flagged, weights, 2) + 1))  # type: ignore[no-any-return]
 
 
 def _with_rates(table: Table, weights: Array, share: float) -> tuple[Columns, Array]:

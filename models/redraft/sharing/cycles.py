@@ -1,7 +1,7 @@
 """Whether the expert's mistakes follow the clock or the week. If not, an hour is only noise to be fitted."""
 
 import numpy as np
-from scipy.special import fdtrc
+import scipy
 
 from redraft.compiled import Array
 
@@ -22,4 +22,4 @@ def follows_cycle(parts: Array, errors: Array) -> bool:
     means = (np.bincount(groups, runs) / sizes)[groups]
     between, within = len(sizes) - 1, len(runs) - len(sizes)
     ratio = means.var() / between / max((runs - means).var() / within, 1e-12)
-    return bool(fdtrc(between, within, ratio) < CHANCE)
+    return bool(scipy.special.fdtrc(between, within, ratio) < CHANCE)

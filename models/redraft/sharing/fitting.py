@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import msgspec
 import numpy as np
-from scipy.special import expit, logit
+import scipy
 
 from redraft.compiled import Array
 from redraft.features.rows import Rows
@@ -41,7 +41,8 @@ class Version(msgspec.Struct, frozen=True):
         assert self.trees
         scores = self.trees.scores(rows, flagged)
         if self.earlier:
-            scores = logit(NEWEST * expit(scores) + (1 - NEWEST) * expit(self.earlier.scores(rows, flagged)))
+            newest, earlier = scipy.special.expit([scores, self.earlier.scores(rows, flagged)])
+            scores = scipy.special.logit(NEWEST * newest + (1 - NEWEST) * earlier)
         return scores
 
 
@@ -104,7 +105,7 @@ def fit(
         elif changes.sum() >= 0 and later.mean() < PATIENCE and not prune:
             return Fit(trees, draft)
 
-    chances = expit(trees.scores(sample.rows, records["flagged"]))
+    chances = scipy.special.expit(trees.scores(sample.rows, records["flagged"]))
     for one in rejected:
         changes = _changes(sample, parsed(one.previous), parsed(one.rule))
         chances = np.where(changes == 0, chances, changes < 0)

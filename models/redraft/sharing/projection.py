@@ -1,7 +1,7 @@
 """A linear score of the fields, which trees get as one more column, since they are slow to learn a sum."""
 
 import numpy as np
-from scipy.special import expit
+import scipy
 
 from redraft.compiled import Array, leaf
 from redraft.sharing.columns import MISSING
@@ -30,7 +30,7 @@ def fit_projection(fields: Array, labels: Array, weights: Array, starts: Array) 
             standard[place, present] = (values - values.mean()) / deviations[place] * (low < high)
     slopes = np.zeros(len(standard))
     for _ in range(NEWTON_STEPS):
-        chances = expit(starts + slopes @ standard)
+        chances = scipy.special.expit(starts + slopes @ standard)
         hessian = standard * (weights * chances * (1 - chances)) @ standard.T + RIDGE * np.eye(len(slopes))
         slopes += np.linalg.solve(hessian, standard @ (weights * (labels - chances)) - RIDGE * slopes)
     terms["weight"] = slopes[:-1] / deviations

@@ -212,7 +212,8 @@ def share_to_learn(tenant: TenantRow, feed: int, flagged: bool, keeps_recall: bo
     than the rate r at which they confirm it. Then a part of the rule is surely wrong only below r / 2, and
     learning this share of the assumed labels puts the models' break-even there. Likewise for negatives.
     """
-    is_rare = tenant.feed_labels[:, 1].sum() < RARE * tenant.feed_records.sum()
+    positives = tenant.feed_labels[0, 1] + tenant.feed_labels[1, 1]  # Numba's `sum` would import SciPy
+    is_rare = positives < RARE * (tenant.feed_records[0] + tenant.feed_records[1])
     if feed == POSITIVES and flagged and not (is_rare and keeps_recall):
         rate = tenant.feed_labels[1, 1] / max(tenant.feed_records[1], 1.0)
         # A revised rule that is confirmed more often shows that reports are more complete.
