@@ -73,14 +73,12 @@ class RecentRecords:
         self._sizes, self._table = sizes, np.zeros(0, STATE)
         self._held: dict[int, tuple[Array, Array]] = {}  # the KEPT rows, and the pages
 
-    def intake(
-        self, group: Group, steps: StepArray, ids: list[Id], made: Predictions, tenants: TenantTable
-    ) -> "Intake":
+    def intake(self, steps: StepArray, ids: list[Id], made: Predictions, tenants: TenantTable) -> "Intake":
         """Choose among steps that the models have just taken."""
         self._table = grown(self._table, len(tenants))
         chosen, places = np.zeros(len(steps), KEPT), np.empty(len(steps), np.int64)
         places = places[: _choose(self._table, tenants, steps, made.verdicts, made.costs, chosen, places)]
-        return Intake(self, steps, places, chosen, group.visible(take(made.rows, places)), pick(ids, places))
+        return Intake(self, steps, places, chosen, take(made.visible, places), pick(ids, places))
 
     def write(self, owners: Array, chosen: Array, rows: Rows, ids: Ids, start: int, end: int) -> None:
         left, full = np.arange(start, end), np.empty(end - start, np.int64)

@@ -48,7 +48,7 @@ class Reviews:
         """Keep some of the records just learned, and give each revision, listed by its step, evidence."""
         if not keeps_records(group):
             return
-        intake = self.recent.intake(group, steps, ids, made, self._tenants.table)
+        intake = self.recent.intake(steps, ids, made, self._tenants.table)
         for step, entry in sorted(entries, key=lambda pair: pair[0]):
             intake.up_to(step + 1)
             self.add_evidence(int(steps["tenant"][step]), entry)

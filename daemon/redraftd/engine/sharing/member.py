@@ -134,11 +134,11 @@ class Member:
     def predict_and_learn(self, group: Group, rows: Rows, steps: StepArray) -> Predictions:
         """As the group does, with the advice of the version in force."""
         version, table = self.state.version, self._tenants.table
-        advice = no_advice(rows.size)
+        visible, advice = group.visible(rows), no_advice(rows.size)
         advice["unlabelled"] = steps["unlabelled"]
         if not (in_force := self.in_force(group, steps)):
-            return group.predict_and_learn(rows, steps, table, advice)
-        inside, visible, flagged = in_force[0], group.visible(rows), group.flags_at(rows, steps)
+            return group.predict_and_learn(rows, visible, steps, table, advice)
+        inside, flagged = in_force[0], group.flags_at(rows, steps)
         if version.trees:
             advice["scores"][inside, SHARED_TREES] = version.scores(visible, flagged)[inside]
             advice["spreads"][:, SHARED_TREES] = version.trees.spread
@@ -147,7 +147,7 @@ class Member:
         if fired is not None:
             advice["verdict"][inside] = fired[inside].any(axis=1)
 
-        predictions = group.predict_and_learn(rows, steps, table, advice)
+        predictions = group.predict_and_learn(rows, visible, steps, table, advice)
         main = predictions.learners["model"]
         if predictions.unanswered is not None:
             inside &= ~predictions.unanswered

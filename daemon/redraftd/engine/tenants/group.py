@@ -40,6 +40,7 @@ class Predictions:
     forced: Array  # by `always` (1) or `never` (0); otherwise NO_VERDICT
     learners: dict[str, Verdicts]
     rows: Rows  # as they were scored
+    visible: Rows  # what the models saw of them
     taught: Array  # bool: the main model learned the row
     rules: Bits  # the named rules that fired
     shared: tuple[Array, dict[str, int]] | None = None  # the rows that used a shared version, and its numbers
@@ -109,7 +110,7 @@ class Group:
         return renumbered(main.fired, self.names.of_term, main.revised)
 
     def predict_and_learn(
-        self, rows: Rows, steps: StepArray, tenants: TenantTable, advice: Array | None = None
+        self, rows: Rows, visible: Rows, steps: StepArray, tenants: TenantTable, advice: Array
     ) -> Predictions:
         """Predict each row, and learn those whose steps say so. Only the main model gets the `advice`."""
         policy = self.setup.policy
@@ -125,6 +126,7 @@ class Group:
             forced,
             {},
             rows,
+            visible,
             np.zeros(rows.size, bool),
             np.zeros((rows.size, 1), np.uint8),
         )
@@ -133,8 +135,8 @@ class Group:
         learning = ~(tenants["frozen"][owners] | tenants["paused"][owners])
         teachable = (forced == NO_VERDICT) & learning
         corrects = steps["corrects"] & learning  # no clause can judge its empty row
-        label, seq, rows = steps["label"].astype(np.int64), steps["record"].copy(), self.visible(rows)
-        late, unnamed = ~steps["predicts"], rows.hashes[self._symbols(rows, policy.exclude_from_rules)]
+        label, seq = steps["label"].astype(np.int64), steps["record"].copy()
+        late, unnamed = ~steps["predicts"], visible.hashes[self._symbols(visible, policy.exclude_from_rules)]
 
         for place, (name, learner) in enumerate(self.learners.items()):
             baseline = holds[:, self._rules.index(learner.rule or FALSE)].copy()
@@ -144,7 +146,7 @@ class Group:
                 learn &= classes != NO_CLASS
             slots = tenants["slots"][owners, place].astype(np.int64)
             answer = predictions.learners[name] = learner.run(
-                rows if learner.kind.name == "rule" else self.without_time(rows),
+                visible if learner.kind.name == "rule" else self.without_time(visible),
                 Steps(
                     slots,
                     classes,
@@ -176,7 +178,7 @@ class Group:
         verdicts[:, BASELINE] = holds[:, 0]
         if main.revised is not None:
             verdicts[:, REVISED] = main.revised
-        predictions.rules = self.rules_fired(predictions.rows, owners, main)
+        predictions.rules = self.rules_fired(rows, owners, main)
         if policy.always or policy.never:
             np.copyto(
                 verdicts, forced[:, None], where=(forced != NO_VERDICT)[:, None] & (verdicts != NO_VERDICT)
