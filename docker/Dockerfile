@@ -39,7 +39,6 @@ RUN python3 -m compileall -q -x '/(test|tests|idlelib|lib2to3|site-packages|tkin
 COPY --from=build /opt/redraft /opt/redraft
 ENV PATH=/opt/redraft/bin:$PATH \
     NUMBA_CACHE_LOCATOR_CLASSES=redraft.compiled.ReadOnlyLocator \
-    OPENBLAS_NUM_THREADS=1 \
     PYTHONDONTWRITEBYTECODE=1
 USER 10001:10001
 EXPOSE 8000

@@ -42,6 +42,18 @@ def test_merging_keeps_every_record_as_it_was():
     assert len(set(merged.rows.symbols())) == len(merged.rows.hashes)
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_splitting_keeps_every_record_and_no_text_of_another_part(seed):
+    sample, values = simulated(seed, 40)
+    counts = np.random.default_rng(seed).multinomial(40, [0.5, 0.05, 0, 0.4, 0.05])
+    for part, count in zip(sample.split(counts), counts, strict=True):
+        own, values = values[:count], values[count:]
+        part.check()
+        assert [part.rows.record(row) for row in range(part.size)] == own
+        assert set(part.rows.symbols()) == {text for one in own for text in (*one, one["kind"])}
+        assert part.sizes().tolist() == [16 * len(one) + len("".join(one) + one["kind"]) for one in own]
+
+
 def test_a_sample_that_points_outside_itself_is_refused():
     sample, _ = simulated(1, 30)
     sample.check()

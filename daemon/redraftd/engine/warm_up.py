@@ -77,7 +77,8 @@ def _fit() -> None:
     labels = numbers // 32
     records = records_of(labels, labels < 0, np.full((64, 2), np.nan), np.zeros(64))
     records["tenant"] = numbers % 2
-    fit(Sample.of(records, rows), FALSE, FALSE, None, (), prune=False)
+    (sample,) = Sample.of(records, rows).split(np.array([64]))
+    fit(sample, FALSE, FALSE, None, (), prune=False)
 
 
 def _messages(source: Source, tenant: str, *values: bytes) -> Messages:

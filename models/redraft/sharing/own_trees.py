@@ -22,7 +22,7 @@ from redraft.revision.default.pool import Options, RulePool
 from redraft.rules import Rule
 from redraft.sharing.boosting import LEAST_OF_A_CLASS, can_fit, fit_trees
 from redraft.sharing.influence import influence
-from redraft.sharing.sample import DULLEST, EMPTY, Sample, records_of
+from redraft.sharing.sample import DULLEST, EMPTY, LONGEST, Sample, records_of
 from redraft.sharing.table import table_of
 from redraft.sharing.trees import Trees
 from redraft.storage import Copied, Count, Format
@@ -156,10 +156,7 @@ class BoostedPool(RulePool):
 
     def _run(self, rows: Rows, steps: Steps) -> Verdicts:
         """Steps with no check between them."""
-        present = self._large.keys() & set(steps.slot.tolist()) if self._large else ()
-        places = {
-            slot: np.flatnonzero(steps.slot == slot) for slot in present if not self._large[slot].forest.rests
-        }
+        places = self._places(steps.slot) if self._large else {}
         advice = no_advice(rows.size) if steps.advice is None else steps.advice.copy()
         for slot, own in places.items():
             if trees := self._large[slot].forest.trees:
@@ -171,6 +168,16 @@ class BoostedPool(RulePool):
         np.add.at(self._learned, steps.slot[steps.learn], 1)
         return verdicts
 
+    def _places(self, slots: Array) -> dict[int, Array]:
+        """The steps of each large tenant that does not rest."""
+        order = np.argsort(slots, kind="stable")
+        present, starts, counts = np.unique(slots[order], return_index=True, return_counts=True)
+        return {
+            slot: order[start : start + count]
+            for slot, start, count in zip(present.tolist(), starts.tolist(), counts.tolist(), strict=True)
+            if slot in self._large and not self._large[slot].forest.rests
+        }
+
     def _admit(self, rows: Rows, steps: Steps, probabilities: Array, places: dict[int, Array]) -> None:
         """Keep surprising records, and a few others that stand for the rest."""
         records = records_of(steps.label, steps.baseline, steps.costs, probabilities)
@@ -178,16 +185,24 @@ class BoostedPool(RulePool):
         chances = np.minimum(2 * (DULLEST + np.sqrt(records["surprise"])), 1)
         chances /= np.maximum(sizes / USUAL_BYTES, 1)
         draws = (steps.seq.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(40)) / 2**24
-        for slot, own in places.items():
-            balance = self._large[slot].balance
-            chances[own] = np.minimum(chances[own] * _room(balance) * _by_class(balance, records[own]), 1)
-            if len(kept := own[steps.learn[own] & (draws[own] < chances[own])]):
-                records["weight"][kept] = 1 / chances[kept]
-                records["arrived"][kept] = self._learned[slot] + self._left(slot)  # at the next check
-                recent = self._large[slot].forest.recent
-                recent.append(Sample.of(records[kept], rows.take(kept)))
-                if len(recent) > 64:  # so that their overhead stays small beside their bytes
-                    recent[:] = [Sample.merged(recent)]
+
+        # All tenants' steps are handled at once, since each may have only a few.
+        large, own = [self._large[slot] for slot in places], np.concatenate(list(places.values()))
+        owners = np.arange(len(large)).repeat(list(map(len, places.values())))
+        balances = np.array([one.balance for one in large])
+        by_class = balances[owners, records["label"][own].astype(np.intp)]
+        chances[own] = np.minimum(chances[own] * _room(balances)[owners] * by_class, 1)
+        is_kept = (steps.learn & (draws < chances) & (sizes <= LONGEST))[own]
+        kept, slots = own[is_kept], steps.slot[own[is_kept]]
+        records["weight"][kept] = 1 / chances[kept]
+        records["arrived"][kept] = self._learned[slots] + self._left(slots)  # at the next check
+
+        keepers, counts = np.unique(owners[is_kept], return_counts=True)
+        for keeper, sample in zip(keepers, Sample(records, rows).take(kept).split(counts), strict=True):
+            recent = large[keeper].forest.recent
+            recent.append(sample)
+            if len(recent) > 64:  # so that their overhead stays small beside their bytes
+                recent[:] = [Sample.merged(recent)]
 
     def _check(self, slot: int) -> None:
         buffer, learned = self._models[slot].buffer, int(self._learned[slot])
@@ -242,8 +257,9 @@ def _by_class(balance: Array, records: Array) -> Array:
     return balance.take(records["label"].astype(np.intp))
 
 
-def _room(balance: Array) -> float:
-    return min(1 / float(balance.min()), MOST_ROOM)
+def _room(balance: Array) -> Any:
+    """For one balance, or for each row of several."""
+    return np.minimum(1 / balance.min(axis=-1), MOST_ROOM)
 
 
 def _begun(large: _Large) -> Future[Trees]:

@@ -5,11 +5,12 @@ after any merging and thinning, a weighted sum over the sample is an unbiased es
 """
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import msgspec
 import numpy as np
 
-from redraft.compiled import Array, leaf
+from redraft.compiled import Array, kernel, leaf
 from redraft.features.rows import BOOLEAN, CELL, Rows
 from redraft.pool import NO_CLASS
 
@@ -28,6 +29,7 @@ RECORD = np.dtype(
 CORRECTION = np.dtype([("tenant", np.uint64), ("seq", np.int64), ("label", np.int8)])  # a label, or NO_CLASS
 DULLEST = 0.15  # how likely an obvious record is to stay, beside a surprising one. Less makes weights jumpy.
 LONGEST = 32 << 10  # bytes in a record. A longer one would take the place of a hundred, and is left out.
+_CELL_BYTES = CELL.itemsize
 
 
 class Sample(msgspec.Struct, frozen=True):
@@ -50,10 +52,10 @@ class Sample(msgspec.Struct, frozen=True):
         cells["name"] += shifts
         cells["text"] += shifts * (cells["text"] >= 0)
         rows = Rows(
-            _bounds(np.concatenate([np.diff(part.start) for part in parts])),
+            _joined_bounds([part.start for part in parts]),
             cells,
             np.concatenate([part.hashes for part in parts]),
-            _bounds(np.concatenate([np.diff(part.bounds) for part in parts])),
+            _joined_bounds([part.bounds for part in parts]),
             np.concatenate([part.chars for part in parts]),
         )
         return Sample(_concatenated([sample.records for sample in samples]), _compact(rows))
@@ -84,19 +86,21 @@ class Sample(msgspec.Struct, frozen=True):
 
     def sizes(self) -> Array:
         """About the bytes of each record, if it shared no symbol."""
-        cells, lengths = (
-            self.rows.cells,
-            np.append(np.diff(self.rows.bounds), [0, 0]),
-        )  # for BOOLEAN and NUMBER
-        return np.diff(
-            _bounds(lengths.take(cells["name"]) + lengths.take(cells["text"]) + CELL.itemsize)[
-                self.rows.start
-            ]
-        )
+        _measure(self.rows, sizes := np.zeros(self.size, np.int64))
+        return sizes
 
     def where(self, kept: Array) -> "Sample":
-        places = np.flatnonzero(kept)
+        return self.take(np.flatnonzero(kept))
+
+    def take(self, places: Array) -> "Sample":
         return Sample(self.records.take(places), _compact(self.rows.take(places)))
+
+    def split(self, counts: Array) -> list["Sample"]:
+        """Into runs of so many records, which share no memory. It costs far less than a `take` of each."""
+        return [
+            Sample(self.records[first:end].copy(), Rows(*_run_of(self.rows, first, end)))
+            for first, end in pairwise(_bounds(counts).tolist())
+        ]
 
     def corrected(self, corrections: Array) -> tuple["Sample", float]:
         """With the last CORRECTION of each record, and the weight of the records that changed."""
@@ -144,6 +148,12 @@ def _bounds(lengths: Array) -> Array:
     return np.concatenate(([0], np.cumsum(lengths, dtype=np.int64)))
 
 
+def _joined_bounds(parts: list[Array]) -> Array:
+    """Of several arrays laid end to end, each of which has these bounds."""
+    seams = np.cumsum([len(part) for part in parts[:-1]]) - 1
+    return _bounds(np.delete(np.diff(np.concatenate(parts)), seams))
+
+
 def _divides(bounds: Array, parts: int, length: int) -> bool:
     return (
         len(bounds) == parts + 1
@@ -165,6 +175,46 @@ def _compact(rows: Rows) -> Rows:
     bounds = _bounds(lengths)
     chars = rows.chars[np.arange(bounds[-1]) + (starts - bounds[:-1]).repeat(lengths)]
     return Rows(rows.start, rows.cells, hashes, bounds, chars)
+
+
+@kernel
+def _run_of(rows: Rows, first: int, end: int) -> tuple[Array, Array, Array, Array, Array]:
+    """The arrays of consecutive rows, with only the symbols that they use, in the same order."""
+    offset, used = rows.start[first], np.zeros(len(rows.hashes), np.bool_)
+    start, cells = np.empty(end - first + 1, np.int64), np.empty(rows.start[end] - offset, CELL)
+    for row in range(len(start)):
+        start[row] = rows.start[first + row] - offset
+    for at in range(len(cells)):
+        cells[at] = rows.cells[offset + at]
+    _mark(cells, used)
+    numbers, count, size = np.empty(len(used), np.int32), 0, 0
+    for symbol in range(len(used)):
+        numbers[symbol] = count
+        count += used[symbol]
+        size += used[symbol] * (rows.bounds[symbol + 1] - rows.bounds[symbol])
+    _renumber(cells, numbers)
+    hashes, bounds, chars = (
+        np.empty(count, np.uint64),
+        np.zeros(count + 1, np.int64),
+        np.empty(size, np.uint8),
+    )
+    for symbol in range(len(used)):
+        if used[symbol]:
+            number, length = numbers[symbol], rows.bounds[symbol + 1] - rows.bounds[symbol]
+            hashes[number], bounds[number + 1] = rows.hashes[symbol], bounds[number] + length
+            for at in range(length):
+                chars[bounds[number] + at] = rows.chars[rows.bounds[symbol] + at]
+    return start, cells, hashes, bounds, chars
+
+
+@leaf
+def _measure(rows: Rows, sizes: Array) -> None:
+    for row in range(len(sizes)):
+        for at in range(rows.start[row], rows.start[row + 1]):
+            name, text = rows.cells[at].name, rows.cells[at].text
+            sizes[row] += _CELL_BYTES + rows.bounds[name + 1] - rows.bounds[name]
+            if text >= 0:
+                sizes[row] += rows.bounds[text + 1] - rows.bounds[text]
 
 
 @leaf
