@@ -52,7 +52,8 @@ class _NoPandas:
 def main() -> None:
     gc.set_threshold(50_000)  # imports and decoders make many objects, and little garbage
     atexit.register(gc.freeze)  # or Python searches all of Numba for garbage on its way out
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # after a small product, its other threads spin idly
+    # With more threads, a fit's rounding would depend on the machine's cores, and the idle ones would spin.
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
     escape_unencodable()
     sys.meta_path.insert(0, _NoPandas)
     try:
