@@ -9,6 +9,7 @@ from typing import Any
 
 from redraft import kinds
 from redraft.algebra import registry
+from redraft.parsing.numbers import number
 from redraftd.config import parse
 from redraftd.console import record
 from redraftd.demo.payments import RULE, SHOPS, Payments
@@ -73,6 +74,7 @@ if __name__ == "__main__":
     batches.warm_up()
     transcoding.warm_up()
     record.warm_up()
+    number("1")  # as Python reads a text, which none of the payments below needs
     warm_up(parse({"sharing": True}))
     for model in models():
         print(model, flush=True)
